@@ -1,0 +1,1 @@
+"""Record a running program into JFR, and convert any JFR recording."""

@@ -1,0 +1,1 @@
+"""The `jfrtool` command: a module per subcommand."""

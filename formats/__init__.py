@@ -1,0 +1,1 @@
+"""Recordings, profiles and their outputs. Knows files, never processes or the terminal."""

@@ -1,0 +1,1 @@
+"""The JFR format: its description, its reader and its writer."""

@@ -1,0 +1,1 @@
+"""Starts programs under the sampler and collects what they write."""
