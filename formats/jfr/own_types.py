@@ -1,0 +1,48 @@
+"""The types that the sampler writes. `jfrtool.*` events hold what the JDK's types cannot."""
+
+from jfrtool.formats.jfr import standard_types as jdk
+from jfrtool.formats.jfr.metadata import STRING, Class, Field, Metadata
+
+
+def _address(name: str) -> Field:
+    return Field(name, "long", annotations=(jdk.annotate("MemoryAddress"),))
+
+
+# Each count is what has been added since the previous event with that cause.
+_TALLY = (Field("cause", STRING), Field("count", "long"))
+
+OWN_TYPES = Metadata.declare(
+    (
+        *map(Class, ("boolean", "int", "long", STRING)),
+        *jdk.ANNOTATION_CLASSES,
+        jdk.THREAD_CLASS,
+        *jdk.STACK_CLASSES,
+        jdk.EXECUTION_SAMPLE,
+        jdk.ACTIVE_SETTING,
+        jdk.event(
+            "jfrtool.Process",
+            "Process",
+            Field("pid", "long"),
+            Field("parentPid", "long"),
+            Field("name", STRING),
+            Field("runtime", STRING),
+        ),
+        jdk.event(
+            "jfrtool.Module",
+            "Module",
+            jdk.reference("module", jdk.CLASS),
+            Field("path", STRING),
+            Field("buildId", STRING),
+        ),
+        jdk.event(
+            "jfrtool.Function",
+            "Function",
+            jdk.reference("method", jdk.METHOD),
+            _address("address"),
+            Field("language", STRING),
+            Field("sourceFile", STRING),
+        ),
+        jdk.event("jfrtool.LostSamples", "Lost Samples", *_TALLY),
+        jdk.event("jfrtool.FailedWalks", "Failed Stack Walks", *_TALLY),
+    )
+)

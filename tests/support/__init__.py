@@ -1,0 +1,1 @@
+"""What the tests share: the installed command, other readers, and builders of inputs."""
