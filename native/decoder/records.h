@@ -1,0 +1,35 @@
+// The framing of a chunk's records, which needs no metadata.
+#pragma once
+
+#include "decoder/binding.h"
+#include "decoder/cursor.h"
+
+enum { CHUNK_HEADER_SIZE = 68, RECORD_METADATA = 0, RECORD_CHECKPOINT = 1 };
+
+typedef struct {
+    uint64_t size;
+    uint64_t type_id;
+    Cursor body; // failed, if the size is impossible
+} Record;
+
+static inline Record record_at(const uint8_t *data, size_t end, uint64_t offset) {
+    Record record = {.body = cursor_at(data, end, offset)};
+    record.size = cursor_varint(&record.body);
+    record.type_id = cursor_varint(&record.body);
+    if (record.body.failed || record.size > end - offset ||
+        record.size < (size_t)(record.body.at - data) - offset)
+        cursor_fail(&record.body);
+    else
+        record.body.end = data + offset + record.size;
+    return record;
+}
+
+// Reads up to a checkpoint's pool count, and gives the distance to the previous checkpoint.
+static inline uint64_t read_checkpoint_head(Cursor *body) {
+    cursor_skip_varints(body, 2); // ticks and duration
+    uint64_t delta = cursor_varint(body);
+    cursor_byte(body); // mask
+    return delta;
+}
+
+PyObject *scan_records(PyObject *module, PyObject *args);

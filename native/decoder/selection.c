@@ -1,0 +1,254 @@
+#include "decoder/selection.h"
+
+#include "decoder/stacks.h"
+
+enum { BATCH_ROWS = 8192 };
+enum { OFFSETS, TIMES, NODES, THREADS, WEIGHTS, KEYS, BATCH_COLUMNS };
+
+// Python's `Leaf` has the same order.
+typedef enum { LEAF_CLASS, LEAF_METHOD, LEAF_METHOD_UNLESS_TOP } Leaf;
+
+// The largest weight of one event: every integer up to it is exact as a double.
+#define MAX_WEIGHT 9007199254740992.0
+
+// A Python function from a pool key to a number, asked once a key. A negative answer drops the
+// event.
+typedef struct {
+    PyObject *function;
+    IdMap answers; // each plus one
+} Question;
+
+// The same as Python's `Query`. Field positions are -1 where they do not apply.
+typedef struct {
+    const Type *type;
+    int time, thread, state, stack, leaf, factor, second_factor, fallback, key;
+    int leaf_kind, resolves_stack;
+    double scale;
+    Question thread_number, state_number;
+} Query;
+
+typedef struct {
+    PyObject ob_base;
+    Chunk *chunk;
+    FrameTable *table; // null if no query resolves stacks
+    PyObject *description;
+    Buffer queries; // of Query
+    IdMap query_of_type_id;
+    long long from_ns, to_ns;
+    unsigned required_marks;
+
+    Stacks stacks;
+    Slot *slots;
+    size_t span; // the position in the chunk
+    size_t offset;
+} Selection;
+
+static int64_t ask(Question *question, const Slot *slots, int position) {
+    if (question->function == Py_None) return 0;
+    uint64_t key = position < 0 ? 0 : slots[position].varint;
+    uint32_t known = idmap_get(&question->answers, key);
+    if (known != ABSENT) return (int64_t)known - 1;
+    PyObject *object = PyObject_CallFunction(question->function, "K", (unsigned long long)key);
+    int64_t answer = object ? PyLong_AsLong(object) : -1;
+    Py_XDECREF(object);
+    if (answer < 0) answer = -1;
+    if (!idmap_put(&question->answers, key, (uint32_t)(answer + 1))) raise_failure();
+    return PyErr_Occurred() ? -2 : answer;
+}
+
+static double number_at(const Selection *selection, const Query *query, int position) {
+    const Field *field = &query->type->fields[position];
+    const Slot *slot = &selection->slots[position];
+    if (field->ticks) return (double)clock_span_ns(&selection->chunk->clock, (int64_t)slot->varint);
+    if (field->is_varint) return (double)narrow_integer(field->type->kind, slot->varint);
+    Cursor cursor = chunk_cursor(selection->chunk, slot->start);
+    return field->type->kind == KIND_BYTE ? (int8_t)cursor_byte(&cursor)
+                                          : read_floating(&cursor, field->type->kind);
+}
+
+static int64_t weigh(const Selection *selection, const Query *query) {
+    double weight = query->factor < 0 ? 1 : number_at(selection, query, query->factor);
+    if (weight == 0 && query->fallback >= 0) weight = number_at(selection, query, query->fallback);
+    if (query->second_factor >= 0) weight *= number_at(selection, query, query->second_factor);
+    weight *= query->scale;
+    // Written so that NaN becomes zero.
+    return weight > 0 ? (int64_t)(weight < MAX_WEIGHT ? weight + 0.5 : MAX_WEIGHT) : 0;
+}
+
+static Marked resolve_stack(Selection *selection, const Query *query) {
+    Stacks *stacks = &selection->stacks;
+    const Trace *trace =
+        stacks_trace(stacks, query->stack < 0 ? 0 : selection->slots[query->stack].varint);
+    if (!trace) return FAILED;
+    if (query->leaf < 0) return trace->node;
+    const Slot *leaf = &selection->slots[query->leaf];
+    if (query->leaf_kind == LEAF_CLASS)
+        return stacks_add_class(stacks, trace->node, &query->type->fields[query->leaf], leaf);
+    uint32_t method = stacks_method(stacks, leaf->varint);
+    bool is_there = query->leaf_kind == LEAF_METHOD_UNLESS_TOP && method == trace->top_method;
+    return is_there ? trace->node : stacks_add_method(stacks, trace->node, method);
+}
+
+typedef enum { KEPT, DROPPED, ERROR } Verdict;
+
+static Verdict read_row(Selection *selection, Query *query, int64_t *row) {
+    const Slot *slots = selection->slots;
+    row[TIMES] = 0;
+    if (query->time >= 0) {
+        row[TIMES] = clock_epoch_ns(&selection->chunk->clock, (int64_t)slots[query->time].varint);
+        if (row[TIMES] < selection->from_ns || row[TIMES] > selection->to_ns) return DROPPED;
+    }
+    int64_t answer = ask(&query->state_number, slots, query->state);
+    if (answer >= 0) answer = row[THREADS] = ask(&query->thread_number, slots, query->thread);
+    if (answer < 0) return answer == -1 ? DROPPED : ERROR;
+    row[NODES] = 0;
+    if (query->resolves_stack) {
+        Marked node = resolve_stack(selection, query);
+        if (node.id == ABSENT) return ERROR;
+        if (node.marks != selection->required_marks) return DROPPED;
+        row[NODES] = node.id;
+    }
+    row[WEIGHTS] = weigh(selection, query);
+    row[KEYS] = query->key < 0 ? 0 : (int64_t)slots[query->key].varint;
+    return KEPT;
+}
+
+static Verdict read_record(Selection *selection, size_t span_end, int64_t *row) {
+    Chunk *chunk = selection->chunk;
+    size_t offset = selection->offset;
+    Record record = record_at(chunk->view.buf, span_end, offset);
+    // Within a span, only a final pad can overrun.
+    selection->offset = record.body.failed ? span_end : offset + (size_t)record.size;
+    uint32_t index = idmap_get(&selection->query_of_type_id, record.type_id);
+    if (index == ABSENT || record.body.failed) return DROPPED;
+    Query *query = &ITEMS(Query, selection->queries)[index];
+    read_slots(&record.body, query->type, selection->slots);
+    if (record.body.failed) {
+        note_malformed(&chunk->malformed_events, offset, record.size);
+        return DROPPED;
+    }
+    row[OFFSETS] = (int64_t)offset;
+    return read_row(selection, query, row);
+}
+
+// The end of the span that holds the next record, or 0 after the last.
+static size_t find_next_record(Selection *selection) {
+    const Chunk *chunk = selection->chunk;
+    const uint64_t *spans = ITEMS(uint64_t, chunk->spans);
+    for (; selection->span + 1 < ITEM_COUNT(uint64_t, chunk->spans); selection->span += 2) {
+        uint64_t start = spans[selection->span], end = spans[selection->span + 1];
+        if (selection->offset < start) selection->offset = (size_t)start;
+        if (selection->offset < end && end <= (uint64_t)chunk->view.len) return (size_t)end;
+    }
+    return 0;
+}
+
+static PyObject *selection_next(PyObject *self) {
+    Selection *selection = (Selection *)self;
+    Buffer columns[BATCH_COLUMNS] = {{0}};
+    Verdict verdict = DROPPED;
+    for (int at = 0; at < BATCH_COLUMNS; at++)
+        if (!buffer_reserve(&columns[at], BATCH_ROWS * sizeof(int64_t))) verdict = ERROR;
+    size_t rows = 0, span_end;
+    while (verdict != ERROR && rows < BATCH_ROWS && (span_end = find_next_record(selection))) {
+        int64_t row[BATCH_COLUMNS];
+        verdict = read_record(selection, span_end, row);
+        if (verdict != KEPT) continue;
+        for (int at = 0; at < BATCH_COLUMNS; at++) ITEMS(int64_t, columns[at])[rows] = row[at];
+        rows++;
+    }
+    if (verdict == ERROR || selection->chunk->out_of_memory) raise_failure();
+    for (int at = 0; at < BATCH_COLUMNS; at++) columns[at].size = rows * sizeof(int64_t);
+    PyObject *batch = take_columns(columns, BATCH_COLUMNS);
+    if (!rows) Py_CLEAR(batch);
+    return batch;
+}
+
+static bool parse_query(const Layout *layout, PyObject *description, Query *query, uint64_t *id) {
+    unsigned long long type_id;
+    if (!PyArg_ParseTuple(description, "KiiOiOpiiiiiidi", &type_id, &query->time, &query->thread,
+                          &query->thread_number.function, &query->state,
+                          &query->state_number.function, &query->resolves_stack, &query->stack,
+                          &query->leaf, &query->leaf_kind, &query->factor, &query->second_factor,
+                          &query->fallback, &query->scale, &query->key))
+        return false;
+    *id = type_id;
+    query->type = layout_require_type(layout, type_id);
+    if (!query->type) return false;
+    const int positions[] = {query->time,   query->thread,        query->state,
+                             query->stack,  query->leaf,          query->key,
+                             query->factor, query->second_factor, query->fallback};
+    for (size_t at = 0; at < sizeof positions / sizeof *positions; at++) {
+        if (positions[at] < query->type->field_count) continue;
+        PyErr_SetString(PyExc_IndexError, "a query names a field that does not exist");
+        return false;
+    }
+    return true;
+}
+
+static bool prepare(Selection *selection) {
+    const Layout *layout = selection->chunk->layout;
+    const Type *trace_type = NULL;
+    bool resolves_stacks = false;
+    for (Py_ssize_t at = 0; at < PyTuple_Size(selection->description); at++) {
+        Query query = {0};
+        uint64_t type_id;
+        if (!parse_query(layout, PyTuple_GetItem(selection->description, at), &query, &type_id) ||
+            !buffer_append(&selection->queries, &query, sizeof query) ||
+            !idmap_put(&selection->query_of_type_id, type_id, (uint32_t)at))
+            return false;
+        resolves_stacks |= query.resolves_stack;
+        if (query.resolves_stack && query.stack >= 0)
+            trace_type = query.type->fields[query.stack].type;
+    }
+    selection->slots = calloc((size_t)layout->most_fields + 1, sizeof(Slot));
+    if (!selection->slots || !resolves_stacks) return selection->slots;
+    if (selection->table)
+        return stacks_init(&selection->stacks, selection->chunk, selection->table, trace_type);
+    PyErr_SetString(PyExc_TypeError, "resolving stacks needs a FrameTable");
+    return false;
+}
+
+static PyObject *selection_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    PyObject *chunk, *queries, *table;
+    long long from_ns, to_ns;
+    int needs_included;
+    if (!PyArg_ParseTuple(args, "O!O!OLLp", chunk_type, &chunk, &PyTuple_Type, &queries, &table,
+                          &from_ns, &to_ns, &needs_included))
+        return NULL;
+    Selection *selection = (Selection *)PyType_GenericAlloc(type, 0);
+    if (!selection) return NULL;
+    selection->chunk = (Chunk *)Py_NewRef(chunk);
+    selection->description = Py_NewRef(queries);
+    if (Py_IS_TYPE(table, frame_table_type)) selection->table = (FrameTable *)Py_NewRef(table);
+    selection->from_ns = from_ns;
+    selection->to_ns = to_ns;
+    selection->required_marks = needs_included ? MARK_INCLUDED : 0;
+    if (prepare(selection)) return (PyObject *)selection;
+    Py_DECREF(selection);
+    return raise_failure();
+}
+
+static void selection_dealloc(PyObject *self) {
+    Selection *selection = (Selection *)self;
+    for (size_t at = 0; at < ITEM_COUNT(Query, selection->queries); at++) {
+        idmap_free(&ITEMS(Query, selection->queries)[at].thread_number.answers);
+        idmap_free(&ITEMS(Query, selection->queries)[at].state_number.answers);
+    }
+    buffer_free(&selection->queries);
+    idmap_free(&selection->query_of_type_id);
+    stacks_free(&selection->stacks);
+    free(selection->slots);
+    Py_XDECREF((PyObject *)selection->chunk);
+    Py_XDECREF((PyObject *)selection->table);
+    Py_XDECREF(selection->description);
+    free_instance(self);
+}
+
+static PyType_Slot selection_slots[] = {{Py_tp_new, selection_new},
+                                        {Py_tp_dealloc, selection_dealloc},
+                                        {Py_tp_iter, PyObject_SelfIter},
+                                        {Py_tp_iternext, selection_next},
+                                        {0}};
+PyType_Spec selection_spec = {"jfrtool.formats._decoder.Selection", sizeof(Selection), 0, 0,
+                              selection_slots};

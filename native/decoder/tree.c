@@ -1,0 +1,139 @@
+#include "decoder/tree.h"
+
+// About 2 GB of memory; a large real profile has a few million.
+enum { MAX_NODES = 100000000 };
+
+static uint64_t child_key(uint32_t parent, uint32_t label) {
+    return (uint64_t)parent << 32 | label;
+}
+
+static uint32_t add_node(Tree *tree, uint32_t parent, uint32_t label) {
+    size_t count = ITEM_COUNT(Node, tree->nodes);
+    if (count >= MAX_NODES) {
+        PyErr_Format(PyExc_OverflowError, "the call tree passes the limit of %d nodes", MAX_NODES);
+        return ABSENT;
+    }
+    return PUSH(Node, tree->nodes, parent, label, 0) ? (uint32_t)count : ABSENT;
+}
+
+uint32_t tree_other_child(Tree *tree, uint32_t parent, uint32_t label) {
+    uint32_t sibling = ITEMS(Node, tree->nodes)[parent].recent_child;
+    uint32_t child = sibling ? idmap_get(&tree->children, child_key(parent, label)) : ABSENT;
+    if (child == ABSENT) {
+        child = add_node(tree, parent, label);
+        if (child == ABSENT) return ABSENT;
+        uint64_t sibling_key = child_key(parent, ITEMS(Node, tree->nodes)[sibling].label);
+        if (sibling && !(idmap_put(&tree->children, sibling_key, sibling) &&
+                         idmap_put(&tree->children, child_key(parent, label), child)))
+            return ABSENT;
+    }
+    ITEMS(Node, tree->nodes)[parent].recent_child = child;
+    return child;
+}
+
+static PyObject *tree_new(PyTypeObject *type, PyObject *Py_UNUSED(args),
+                          PyObject *Py_UNUSED(keywords)) {
+    Tree *tree = (Tree *)PyType_GenericAlloc(type, 0);
+    if (tree && add_node(tree, 0, 0) != ABSENT) return (PyObject *)tree;
+    Py_XDECREF((PyObject *)tree);
+    return raise_failure();
+}
+
+static void tree_dealloc(PyObject *self) {
+    Tree *tree = (Tree *)self;
+    buffer_free(&tree->nodes);
+    idmap_free(&tree->children);
+    free_instance(self);
+}
+
+static PyObject *tree_add_path(PyObject *self, PyObject *args) {
+    Column labels;
+    if (!PyArg_ParseTuple(args, "O&", column_converter, &labels)) return NULL;
+    uint32_t node = 0;
+    for (size_t at = 0; at < labels.count && node != ABSENT; at++)
+        node = tree_child((Tree *)self, node, (uint32_t)labels.values[at]);
+    PyBuffer_Release(&labels.view);
+    return node == ABSENT ? raise_failure() : PyLong_FromUnsignedLong(node);
+}
+
+typedef struct {
+    Column parents, labels, relabel, nodes, groups, group_roots;
+    int reverse;
+} Graft;
+
+static bool within(int64_t index, size_t count) {
+    if (index >= 0 && (uint64_t)index < count) return true;
+    PyErr_SetString(PyExc_IndexError, "a column refers to a row that does not exist");
+    return false;
+}
+
+// The new labels from a node of the other tree up to its root.
+static bool trace_path(const Graft *graft, int64_t node, Buffer *path) {
+    path->size = 0;
+    if (!within(node, graft->parents.count) || !within(node, graft->labels.count)) return false;
+    for (; node; node = graft->parents.values[node]) {
+        int64_t label = graft->labels.values[node];
+        if (!within(label, graft->relabel.count) ||
+            !within(graft->parents.values[node], (size_t)node) ||
+            !PUSH(uint32_t, *path, (uint32_t)graft->relabel.values[label]))
+            return false;
+    }
+    return true;
+}
+
+static uint32_t graft_row(Tree *tree, const Graft *graft, size_t row, Buffer *path) {
+    if (!within((int64_t)row, graft->groups.count)) return ABSENT;
+    int64_t group = graft->groups.values[row];
+    if (!within(group, graft->group_roots.count) ||
+        !within(graft->group_roots.values[group], ITEM_COUNT(Node, tree->nodes)) ||
+        !trace_path(graft, graft->nodes.values[row], path))
+        return ABSENT;
+    uint32_t node = (uint32_t)graft->group_roots.values[group];
+    size_t depth = ITEM_COUNT(uint32_t, *path);
+    for (size_t at = 0; at < depth && node != ABSENT; at++)
+        node = tree_child(tree, node, ITEMS(uint32_t, *path)[graft->reverse ? at : depth - 1 - at]);
+    return node;
+}
+
+static PyObject *tree_graft(PyObject *self, PyObject *args) {
+    Graft graft;
+    if (!PyArg_ParseTuple(args, "O&O&O&O&O&O&p", column_converter, &graft.parents, column_converter,
+                          &graft.labels, column_converter, &graft.relabel, column_converter,
+                          &graft.nodes, column_converter, &graft.groups, column_converter,
+                          &graft.group_roots, &graft.reverse))
+        return NULL;
+    Buffer grafted = {0}, path = {0};
+    for (size_t row = 0; row < graft.nodes.count && !grafted.failed; row++) {
+        uint32_t node = graft_row((Tree *)self, &graft, row, &path);
+        grafted.failed = node == ABSENT || !PUSH(int64_t, grafted, node);
+    }
+    buffer_free(&path);
+    PyBuffer_Release(&graft.parents.view);
+    PyBuffer_Release(&graft.labels.view);
+    PyBuffer_Release(&graft.relabel.view);
+    PyBuffer_Release(&graft.nodes.view);
+    PyBuffer_Release(&graft.groups.view);
+    PyBuffer_Release(&graft.group_roots.view);
+    return take_bytes(&grafted);
+}
+
+static PyObject *tree_columns(PyObject *self, PyObject *Py_UNUSED(args)) {
+    const Tree *tree = (Tree *)self;
+    Buffer columns[2] = {{0}};
+    for (size_t at = 0; at < ITEM_COUNT(Node, tree->nodes); at++) {
+        PUSH(int64_t, columns[0], ITEMS(Node, tree->nodes)[at].parent);
+        PUSH(int64_t, columns[1], ITEMS(Node, tree->nodes)[at].label);
+    }
+    return take_columns(columns, 2);
+}
+
+static PyMethodDef tree_methods[] = {
+    {"add_path", tree_add_path, METH_VARARGS, NULL},
+    {"graft", tree_graft, METH_VARARGS, NULL},
+    {"columns", tree_columns, METH_NOARGS, NULL},
+    {"preorder", tree_preorder, METH_VARARGS, NULL},
+    {0},
+};
+static PyType_Slot tree_slots[] = {
+    {Py_tp_new, tree_new}, {Py_tp_dealloc, tree_dealloc}, {Py_tp_methods, tree_methods}, {0}};
+PyType_Spec tree_spec = {"jfrtool.formats._decoder.Tree", sizeof(Tree), 0, 0, tree_slots};
