@@ -18,6 +18,7 @@ PRIMITIVES = (*INTEGER_BITS, "boolean", "char", "float", "double", STRING)
 FIRST_TYPE_ID = 2
 
 _FORMAT_1_PREFIXES = {"com.oracle.jdk.": "jdk.", "com.oracle.jfr.types.": "jdk.types."}
+_TIME_ANNOTATIONS = {"jdk.jfr.Timestamp": "Timestamp", "jdk.jfr.Timespan": "Timespan"}
 
 
 class Annotation(NamedTuple):
@@ -38,6 +39,14 @@ class Field(NamedTuple):
             if annotation.type == f"jdk.jfr.{name}":
                 return annotation.values.get("value", "")
         return None
+
+    def time_unit(self) -> tuple[str, str] | None:
+        """("Timestamp" or "Timespan", its unit), if the field holds a time."""
+        for annotation in self.annotations:
+            if kind := _TIME_ANNOTATIONS.get(annotation.type):
+                return kind, annotation.values.get("value", "")
+        # Every event starts with ticks, even where its writer does not say so.
+        return ("Timestamp", "TICKS") if self.name == "startTime" and self.type == "long" else None
 
 
 class Setting(NamedTuple):

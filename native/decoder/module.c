@@ -11,6 +11,7 @@ static PyMethodDef functions[] = {
     {"scan_records", scan_records, METH_VARARGS, NULL},
     {"metadata_span", metadata_span, METH_VARARGS, NULL},
     {"metadata_tree", metadata_tree, METH_VARARGS, NULL},
+    {"varints", column_varints, METH_VARARGS, NULL},
     {0},
 };
 

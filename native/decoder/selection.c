@@ -21,10 +21,10 @@ typedef struct {
 // The same as Python's `Query`. Field positions are -1 where they do not apply.
 typedef struct {
     const Type *type;
-    int time, thread, state, stack, leaf, factor, second_factor, fallback, key;
+    int time, thread, gate, stack, leaf, factor, second_factor, fallback, key;
     int leaf_kind, resolves_stack;
     double scale;
-    Question thread_number, state_number;
+    Question thread_number, gate_answer;
 } Query;
 
 typedef struct {
@@ -98,7 +98,7 @@ static Verdict read_row(Selection *selection, Query *query, int64_t *row) {
         row[TIMES] = clock_epoch_ns(&selection->chunk->clock, (int64_t)slots[query->time].varint);
         if (row[TIMES] < selection->from_ns || row[TIMES] > selection->to_ns) return DROPPED;
     }
-    int64_t answer = ask(&query->state_number, slots, query->state);
+    int64_t answer = ask(&query->gate_answer, slots, query->gate);
     if (answer >= 0) answer = row[THREADS] = ask(&query->thread_number, slots, query->thread);
     if (answer < 0) return answer == -1 ? DROPPED : ERROR;
     row[NODES] = 0;
@@ -167,15 +167,15 @@ static PyObject *selection_next(PyObject *self) {
 static bool parse_query(const Layout *layout, PyObject *description, Query *query, uint64_t *id) {
     unsigned long long type_id;
     if (!PyArg_ParseTuple(description, "KiiOiOpiiiiiidi", &type_id, &query->time, &query->thread,
-                          &query->thread_number.function, &query->state,
-                          &query->state_number.function, &query->resolves_stack, &query->stack,
+                          &query->thread_number.function, &query->gate,
+                          &query->gate_answer.function, &query->resolves_stack, &query->stack,
                           &query->leaf, &query->leaf_kind, &query->factor, &query->second_factor,
                           &query->fallback, &query->scale, &query->key))
         return false;
     *id = type_id;
     query->type = layout_require_type(layout, type_id);
     if (!query->type) return false;
-    const int positions[] = {query->time,   query->thread,        query->state,
+    const int positions[] = {query->time,   query->thread,        query->gate,
                              query->stack,  query->leaf,          query->key,
                              query->factor, query->second_factor, query->fallback};
     for (size_t at = 0; at < sizeof positions / sizeof *positions; at++) {
@@ -233,7 +233,7 @@ static void selection_dealloc(PyObject *self) {
     Selection *selection = (Selection *)self;
     for (size_t at = 0; at < ITEM_COUNT(Query, selection->queries); at++) {
         idmap_free(&ITEMS(Query, selection->queries)[at].thread_number.answers);
-        idmap_free(&ITEMS(Query, selection->queries)[at].state_number.answers);
+        idmap_free(&ITEMS(Query, selection->queries)[at].gate_answer.answers);
     }
     buffer_free(&selection->queries);
     idmap_free(&selection->query_of_type_id);

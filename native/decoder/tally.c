@@ -1,70 +1,165 @@
+// Adds up events by node, thread and time bucket.
+//
+// A bucket is 2^shift ns wide and aligned to the epoch, and doubles in width whenever there are
+// too many. So the result does not depend on the order of the events, and tallies can be added.
 #include "decoder/tally.h"
 
 #include "decoder/tables.h"
 
-enum { NODES, THREADS, WEIGHTS, TALLY_COLUMNS };
+// Past MANY_CELLS, buckets also double until FEW_BUCKETS are left.
+enum { MAX_BUCKETS = 512, FEW_BUCKETS = 32, MANY_CELLS = 250000, WIDEST_SHIFT = 63 };
+enum { NODES, THREADS, TIMES, WEIGHTS, COUNTS, TALLY_COLUMNS };
+
+// What one thread did at one node.
+typedef struct {
+    uint32_t node, thread;
+    uint32_t recent_cell; // events come roughly in time order, so this saves most hashing
+} Series;
 
 typedef struct {
-    int64_t values[TALLY_COLUMNS];
+    uint32_t series;
+    int64_t bucket, weight, count;
 } Cell;
 
 typedef struct {
     PyObject ob_base;
-    Buffer cells; // of Cell
-    IdMap cell_of_key;
-    int64_t total;
+    Buffer series, cells;
+    IdMap series_of_key, cell_of_key;
+    int shift;
+    int64_t earliest_ns, latest_ns, total;
 } Tally;
 
-static void tally_dealloc(PyObject *self) {
-    Tally *tally = (Tally *)self;
-    buffer_free(&tally->cells);
-    idmap_free(&tally->cell_of_key);
-    free_instance(self);
+static bool add_cell(Tally *tally, Cell added) {
+    Series *series = &ITEMS(Series, tally->series)[added.series];
+    uint32_t count = (uint32_t)ITEM_COUNT(Cell, tally->cells), at = series->recent_cell;
+    Cell *cells = ITEMS(Cell, tally->cells);
+    if (at >= count || cells[at].series != added.series || cells[at].bucket != added.bucket) {
+        uint64_t key = (uint64_t)added.series << 32 | (uint32_t)added.bucket;
+        at = idmap_get(&tally->cell_of_key, key);
+        series->recent_cell = at == ABSENT ? count : at;
+        if (at == ABSENT)
+            return buffer_append(&tally->cells, &added, sizeof added) &&
+                   idmap_put(&tally->cell_of_key, key, count);
+    }
+    cells[at].weight += added.weight;
+    cells[at].count += added.count;
+    return true;
 }
 
-static bool add_row(Tally *tally, int64_t node, int64_t thread, int64_t weight) {
+// In place: the cells that are kept never overtake the one being read.
+static bool widen(Tally *tally) {
+    size_t count = ITEM_COUNT(Cell, tally->cells);
+    tally->shift++;
+    tally->cells.size = 0;
+    idmap_clear(&tally->cell_of_key);
+    for (size_t at = 0; at < count; at++) {
+        Cell cell = ITEMS(Cell, tally->cells)[at];
+        cell.bucket >>= 1;
+        if (!add_cell(tally, cell)) return false;
+    }
+    return true;
+}
+
+static bool is_too_fine(const Tally *tally) {
+    int64_t spread = (tally->latest_ns >> tally->shift) - (tally->earliest_ns >> tally->shift);
+    return spread >= (ITEM_COUNT(Cell, tally->cells) > MANY_CELLS ? FEW_BUCKETS : MAX_BUCKETS);
+}
+
+static bool fit(Tally *tally) {
+    while (is_too_fine(tally))
+        if (!widen(tally)) return false;
+    return true;
+}
+
+static uint32_t find_series(Tally *tally, uint32_t node, uint32_t thread) {
+    uint64_t key = (uint64_t)node << 32 | thread;
+    uint32_t series = idmap_get(&tally->series_of_key, key);
+    if (series != ABSENT) return series;
+    series = (uint32_t)ITEM_COUNT(Series, tally->series);
+    bool added = PUSH(Series, tally->series, node, thread, ABSENT) &&
+                 idmap_put(&tally->series_of_key, key, series);
+    return added ? series : ABSENT;
+}
+
+static bool add_row(Tally *tally, const Column *columns, size_t row) {
+    int64_t weight = columns[WEIGHTS].values[row], time_ns = columns[TIMES].values[row];
     if (weight < 0 || weight > INT64_MAX - tally->total) {
         PyErr_SetString(PyExc_OverflowError, "the weights add up to more than the limit of 2^63");
         return false;
     }
     tally->total += weight;
-    uint64_t key = (uint64_t)node << 32 | (uint32_t)thread;
-    uint32_t cell = idmap_get(&tally->cell_of_key, key);
-    if (cell == ABSENT)
-        return PUSH(Cell, tally->cells, {node, thread, weight}) &&
-               idmap_put(&tally->cell_of_key, key, (uint32_t)ITEM_COUNT(Cell, tally->cells) - 1);
-    ITEMS(Cell, tally->cells)[cell].values[WEIGHTS] += weight;
-    return true;
+    if (time_ns < 0) time_ns = 0;
+    if (time_ns < tally->earliest_ns) tally->earliest_ns = time_ns;
+    if (time_ns > tally->latest_ns) tally->latest_ns = time_ns;
+    uint32_t series = find_series(tally, (uint32_t)columns[NODES].values[row],
+                                  (uint32_t)columns[THREADS].values[row]);
+    int64_t count = columns[COUNTS].count ? columns[COUNTS].values[row] : 1;
+    return series != ABSENT && fit(tally) &&
+           add_cell(tally, (Cell){series, time_ns >> tally->shift, weight, count});
 }
 
 static PyObject *tally_add(PyObject *self, PyObject *args) {
-    Column nodes, threads, weights;
-    if (!PyArg_ParseTuple(args, "O&O&O&", column_converter, &nodes, column_converter, &threads,
-                          column_converter, &weights))
+    Column columns[TALLY_COLUMNS] = {0};
+    if (!PyArg_ParseTuple(args, "O&O&O&O&|O&", column_converter, &columns[NODES], column_converter,
+                          &columns[THREADS], column_converter, &columns[TIMES], column_converter,
+                          &columns[WEIGHTS], column_converter, &columns[COUNTS]))
         return NULL;
-    bool added = nodes.count == threads.count && nodes.count == weights.count;
+    bool added = true;
+    for (int at = 0; at < TALLY_COLUMNS; at++)
+        added &= columns[at].count == columns[NODES].count || (at == COUNTS && !columns[at].count);
     if (!added) PyErr_SetString(PyExc_ValueError, "the columns differ in length");
-    for (size_t row = 0; added && row < nodes.count; row++)
-        added = add_row((Tally *)self, nodes.values[row], threads.values[row], weights.values[row]);
-    PyBuffer_Release(&nodes.view);
-    PyBuffer_Release(&threads.view);
-    PyBuffer_Release(&weights.view);
-    return added ? Py_NewRef(Py_None) : raise_failure();
+    for (size_t row = 0; added && row < columns[NODES].count; row++)
+        added = add_row((Tally *)self, columns, row);
+    for (int at = 0; at < TALLY_COLUMNS; at++) PyBuffer_Release(&columns[at].view);
+    return added && fit((Tally *)self) ? Py_NewRef(Py_None) : raise_failure();
+}
+
+static PyObject *tally_widen_to(PyObject *self, PyObject *args) {
+    Tally *tally = (Tally *)self;
+    int shift;
+    if (!PyArg_ParseTuple(args, "i", &shift)) return NULL;
+    while (tally->shift < shift && tally->shift < WIDEST_SHIFT)
+        if (!widen(tally)) return raise_failure();
+    Py_RETURN_NONE;
 }
 
 static PyObject *tally_columns(PyObject *self, PyObject *Py_UNUSED(args)) {
     const Tally *tally = (Tally *)self;
     Buffer columns[TALLY_COLUMNS] = {{0}};
-    for (size_t cell = 0; cell < ITEM_COUNT(Cell, tally->cells); cell++)
-        for (int at = 0; at < TALLY_COLUMNS; at++)
-            PUSH(int64_t, columns[at], ITEMS(Cell, tally->cells)[cell].values[at]);
-    return take_columns(columns, TALLY_COLUMNS);
+    for (size_t at = 0; at < ITEM_COUNT(Cell, tally->cells); at++) {
+        const Cell *cell = &ITEMS(Cell, tally->cells)[at];
+        PUSH(int64_t, columns[NODES], ITEMS(Series, tally->series)[cell->series].node);
+        PUSH(int64_t, columns[THREADS], ITEMS(Series, tally->series)[cell->series].thread);
+        PUSH(int64_t, columns[TIMES], cell->bucket << tally->shift);
+        PUSH(int64_t, columns[WEIGHTS], cell->weight);
+        PUSH(int64_t, columns[COUNTS], cell->count);
+    }
+    PyObject *taken = take_columns(columns, TALLY_COLUMNS);
+    return taken ? Py_BuildValue("iLN", tally->shift, (long long)tally->total, taken) : NULL;
+}
+
+static PyObject *tally_new(PyTypeObject *type, PyObject *Py_UNUSED(args),
+                           PyObject *Py_UNUSED(keywords)) {
+    Tally *tally = (Tally *)PyType_GenericAlloc(type, 0);
+    if (tally) tally->earliest_ns = INT64_MAX;
+    return (PyObject *)tally;
+}
+
+static void tally_dealloc(PyObject *self) {
+    Tally *tally = (Tally *)self;
+    buffer_free(&tally->series);
+    buffer_free(&tally->cells);
+    idmap_free(&tally->series_of_key);
+    idmap_free(&tally->cell_of_key);
+    free_instance(self);
 }
 
 static PyMethodDef tally_methods[] = {
-    {"add", tally_add, METH_VARARGS, NULL}, {"columns", tally_columns, METH_NOARGS, NULL}, {0}};
-static PyType_Slot tally_slots[] = {{Py_tp_new, PyType_GenericNew},
-                                    {Py_tp_dealloc, tally_dealloc},
-                                    {Py_tp_methods, tally_methods},
-                                    {0}};
+    {"add", tally_add, METH_VARARGS, NULL},
+    {"widen_to", tally_widen_to, METH_VARARGS, NULL},
+    {"columns", tally_columns, METH_NOARGS, NULL},
+    {0},
+};
+static PyType_Slot tally_slots[] = {
+    {Py_tp_new, tally_new}, {Py_tp_dealloc, tally_dealloc}, {Py_tp_methods, tally_methods}, {0}};
 PyType_Spec tally_spec = {"jfrtool.formats._decoder.Tally", sizeof(Tally), 0, 0, tally_slots};

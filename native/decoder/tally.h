@@ -1,4 +1,4 @@
-// Adds up samples' weights by node and thread.
+// Adds up events' weights.
 #pragma once
 
 #include "decoder/binding.h"

@@ -67,31 +67,39 @@ static bool within(int64_t index, size_t count) {
     return false;
 }
 
-// The new labels from a node of the other tree up to its root.
-static bool trace_path(const Graft *graft, int64_t node, Buffer *path) {
+// Where a node of the other tree was last copied to, and under which root.
+typedef struct {
+    uint32_t node, root;
+} Copy;
+
+// Lists the other tree's nodes from `node` up to one that is already copied, and gives its copy.
+static uint32_t trace_path(const Graft *graft, int64_t node, uint32_t root, const Copy *copies,
+                           Buffer *path) {
     path->size = 0;
-    if (!within(node, graft->parents.count) || !within(node, graft->labels.count)) return false;
+    if (!within(node, graft->parents.count) || !within(node, graft->labels.count)) return ABSENT;
     for (; node; node = graft->parents.values[node]) {
-        int64_t label = graft->labels.values[node];
-        if (!within(label, graft->relabel.count) ||
-            !within(graft->parents.values[node], (size_t)node) ||
-            !PUSH(uint32_t, *path, (uint32_t)graft->relabel.values[label]))
-            return false;
+        if (copies[node].node && copies[node].root == root) return copies[node].node;
+        if (!within(graft->labels.values[node], graft->relabel.count) ||
+            !within(graft->parents.values[node], (size_t)node) || !PUSH(int64_t, *path, node))
+            return ABSENT;
     }
-    return true;
+    return root;
 }
 
-static uint32_t graft_row(Tree *tree, const Graft *graft, size_t row, Buffer *path) {
+static uint32_t graft_row(Tree *tree, const Graft *graft, size_t row, Copy *copies, Buffer *path) {
     if (!within((int64_t)row, graft->groups.count)) return ABSENT;
     int64_t group = graft->groups.values[row];
     if (!within(group, graft->group_roots.count) ||
-        !within(graft->group_roots.values[group], ITEM_COUNT(Node, tree->nodes)) ||
-        !trace_path(graft, graft->nodes.values[row], path))
+        !within(graft->group_roots.values[group], ITEM_COUNT(Node, tree->nodes)))
         return ABSENT;
-    uint32_t node = (uint32_t)graft->group_roots.values[group];
-    size_t depth = ITEM_COUNT(uint32_t, *path);
-    for (size_t at = 0; at < depth && node != ABSENT; at++)
-        node = tree_child(tree, node, ITEMS(uint32_t, *path)[graft->reverse ? at : depth - 1 - at]);
+    uint32_t root = (uint32_t)graft->group_roots.values[group];
+    uint32_t node = trace_path(graft, graft->nodes.values[row], root, copies, path);
+    size_t depth = ITEM_COUNT(int64_t, *path);
+    for (size_t at = 0; at < depth && node != ABSENT; at++) {
+        int64_t old = ITEMS(int64_t, *path)[graft->reverse ? at : depth - 1 - at];
+        node = tree_child(tree, node, (uint32_t)graft->relabel.values[graft->labels.values[old]]);
+        if (!graft->reverse) copies[old] = (Copy){node, root};
+    }
     return node;
 }
 
@@ -102,11 +110,13 @@ static PyObject *tree_graft(PyObject *self, PyObject *args) {
                           &graft.nodes, column_converter, &graft.groups, column_converter,
                           &graft.group_roots, &graft.reverse))
         return NULL;
-    Buffer grafted = {0}, path = {0};
+    Copy *copies = calloc(graft.parents.count + 1, sizeof(Copy));
+    Buffer grafted = {.failed = !copies}, path = {0};
     for (size_t row = 0; row < graft.nodes.count && !grafted.failed; row++) {
-        uint32_t node = graft_row((Tree *)self, &graft, row, &path);
+        uint32_t node = graft_row((Tree *)self, &graft, row, copies, &path);
         grafted.failed = node == ABSENT || !PUSH(int64_t, grafted, node);
     }
+    free(copies);
     buffer_free(&path);
     PyBuffer_Release(&graft.parents.view);
     PyBuffer_Release(&graft.labels.view);

@@ -1,0 +1,88 @@
+"""A profile shaped for showing: one tree of names, in depth-first order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+from jfrtool.formats import _decoder
+from jfrtool.formats.columns import column, numbers
+from jfrtool.formats.profile import Profile, Thread
+from jfrtool.formats.text import printable
+
+_Label = TypeVar("_Label")
+
+
+class View(NamedTuple):
+    """The shaping options that apply after a profile is read."""
+
+    threads: bool = False
+    processes: bool = False
+    reverse: bool = False
+    inverted: bool = False
+    minwidth: float = 0  # percent
+    title: str | None = None
+    top: int | None = None
+    opens_at: str = "flame"  # or "tree" or "flat": what the page shows first
+
+    def roots(self, thread: Thread) -> list[str]:
+        return [str(thread.process)] * self.processes + [str(thread)] * self.threads
+
+    def least_weight(self, total: int) -> float:
+        return total * self.minwidth / 100
+
+
+class CallTree:
+    """Columns with a row for each node. Row 0 is the root, and a subtree is `sizes[row]` rows."""
+
+    def __init__(
+        self,
+        profile: Profile,
+        view: View,
+        heaviest_first: bool = False,
+        display: Callable[[str], str] = printable,
+    ) -> None:
+        frame_names = [display(frame.name) for frame in profile.frames]
+        root_names = [[*map(display, view.roots(thread))] for thread in profile.threads]
+        self.names = sorted({*frame_names}.union(*root_names))
+        label_of = {name: label for label, name in enumerate(self.names)}.__getitem__
+
+        tree = _decoder.Tree()
+        roots = column(tree.add_path(column(map(label_of, names))) for names in root_names)
+        cells = profile.cells
+        nodes = tree.graft(
+            profile.parents,
+            profile.labels,
+            column(map(label_of, frame_names)),
+            cells.nodes,
+            cells.threads,
+            roots,
+            view.reverse,
+        )
+        rows = tree.preorder(nodes, cells.weights, heaviest_first)
+        self.depths, self.labels, self.selves, self.totals, self.sizes = map(numbers, rows)
+        self._view = view
+
+    def paths(self, labels: Sequence[_Label]) -> Iterator[tuple[list[_Label], int]]:
+        """Each stack that the view keeps, root first, with its weight. The list is reused."""
+        least, room_at_least = self._cut()
+        path: list[_Label] = []
+        rows = zip(self.depths[1:], self.labels[1:], self.selves[1:], strict=True)
+        for depth, label, weight in rows:
+            del path[depth - 1 :]
+            path.append(labels[label])
+            if weight > least:
+                yield path, weight
+            elif weight == least and room_at_least:
+                room_at_least -= 1
+                yield path, weight
+
+    def _cut(self) -> tuple[float, int]:
+        """The least weight of a stack that is kept, and how many of just that weight are."""
+        least = self._view.least_weight(self.totals[0])
+        top = self._view.top
+        if top is not None:
+            weights = sorted(filter(None, self.selves), reverse=True)[:top]
+            if weights and weights[-1] >= least:
+                return weights[-1], weights.count(weights[-1])
+        return least, len(self.selves) if least else 0

@@ -1,0 +1,1 @@
+"""The flame graph: one HTML file that works offline."""

@@ -1,0 +1,212 @@
+"""Turns what a user names (a file, an archive, a folder, standard input) into plain files."""
+
+from __future__ import annotations
+
+import io
+import mmap
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
+
+from jfrtool.formats.errors import JfrtoolError, Unreadable
+from jfrtool.formats.observer import Damage, Observer
+
+if TYPE_CHECKING:
+    from tempfile import TemporaryDirectory
+
+STANDARD_INPUT = "-"
+
+# Real recordings shrink about 5 times, and collapsed text about 50.
+MAX_EXPANSION = 200
+ALWAYS_ALLOWED_BYTES = 2**30
+MAX_ARCHIVE_NESTING = 3
+
+# Older JVMs name the chunk that they are writing `.part`.
+_RECORDING_NAMES = ("*.jfr", "*.jfr.gz", "*.jfr.lz4", "*.jfr.zip", "*.jfr.zst", "*.part")
+_BLOCK_BYTES = 2**16
+_ZIP = b"PK\3\4"
+_GZIP = b"\x1f\x8b\x08"
+_LZ4 = b"\x04\x22\x4d\x18"
+_ZSTD = b"\x28\xb5\x2f\xfd"
+
+
+class Input(NamedTuple):
+    """A plain file. It is open only while in use, so that inputs can be many."""
+
+    name: str
+    path: Path
+    status: os.stat_result
+
+    @classmethod
+    def of(cls, name: str, path: Path) -> Input:
+        return cls(name, path.absolute(), path.stat())
+
+    @property
+    def size(self) -> int:
+        return self.status.st_size
+
+    @property
+    def base_name(self) -> str:
+        return Path(self.name).name
+
+    def open(self) -> IO[bytes]:
+        file = self.path.open("rb")
+        now = os.fstat(file.fileno())
+        if not os.path.samestat(now, self.status) or now.st_size < self.size:
+            file.close()
+            raise JfrtoolError(f"{self.name}: was replaced while it was being read")
+        return file
+
+    def read(self, offset: int, size: int) -> bytes:
+        with self.open() as file:
+            file.seek(offset)
+            return file.read(max(0, min(size, self.size - offset)))
+
+    def view(self, offset: int, size: int) -> memoryview:
+        """Its pages are released when the last reference to it goes."""
+        slack = offset % mmap.ALLOCATIONGRANULARITY
+        with self.open() as file:
+            mapping = mmap.mmap(
+                file.fileno(), slack + size, access=mmap.ACCESS_READ, offset=offset - slack
+            )
+        return memoryview(mapping)[slack:]
+
+
+class Spool:
+    """Temporary files that last as long as this object."""
+
+    def __init__(self) -> None:
+        self._files = 0
+
+    @cached_property
+    def _folder(self) -> TemporaryDirectory[str]:
+        import tempfile
+        import weakref
+
+        folder = tempfile.TemporaryDirectory(prefix="jfrtool-", ignore_cleanup_errors=True)
+        weakref.finalize(self, folder.cleanup)
+        return folder
+
+    def new_path(self) -> Path:
+        self._files += 1
+        return Path(self._folder.name) / str(self._files)
+
+
+def files_in(path: Path) -> list[Path]:
+    """The path itself, or a folder's recordings. A JVM keeps its own one level down."""
+    if str(path) == STANDARD_INPUT:
+        return [path]
+    try:
+        if not stat.S_ISDIR(path.stat().st_mode):
+            return [path]
+    except OSError as error:
+        raise JfrtoolError(f"cannot read {path}: {error.strerror}") from error
+    for level in ("", "*/"):
+        if found := [each for name in _RECORDING_NAMES for each in path.glob(level + name)]:
+            return sorted(found)
+    raise JfrtoolError(f"{path}: this folder holds no .jfr files")
+
+
+class Unpacker:
+    """Gives the plain files in one thing that a user named."""
+
+    def __init__(self, spool: Spool, observer: Observer) -> None:
+        self._spool = spool
+        self._observer = observer
+        self._allowed_bytes = 0
+
+    def unpack(self, path: Path) -> Iterator[Input]:
+        if str(path) == STANDARD_INPUT:
+            whole = self._copy("standard input", sys.stdin.buffer)
+        elif stat.S_ISREG(path.stat().st_mode):
+            whole = Input.of(str(path), path)
+        else:
+            with path.open("rb") as pipe:
+                whole = self._copy(str(path), pipe)
+        self._allowed_bytes = max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * whole.size)
+        return self._expand(whole, 0)
+
+    def _copy(self, name: str, stream: IO[bytes]) -> Input:
+        import shutil
+
+        path = self._spool.new_path()
+        with path.open("wb") as copy:
+            shutil.copyfileobj(stream, copy)
+        return Input.of(name, path)
+
+    def _expand(self, packed: Input, nesting: int) -> Iterator[Input]:
+        magic = packed.read(0, 4)
+        if not magic.startswith((_ZIP, _GZIP, _LZ4, _ZSTD)):
+            yield packed
+            return
+        if nesting == MAX_ARCHIVE_NESTING:
+            raise Unreadable(packed.name, f"archives nest past the limit of {nesting} levels")
+        with packed.open() as file:
+            for name, stream in _members(packed.name, magic, file):
+                with stream:
+                    plain = self._decompress(name, stream, file, packed.size)
+                yield from self._expand(plain, nesting + 1)
+
+    def _decompress(self, name: str, stream: Any, packed: IO[bytes], packed_size: int) -> Input:
+        path = self._spool.new_path()
+        with path.open("wb") as plain:
+            while block := self._read_block(name, stream, plain.tell()):
+                self._allowed_bytes -= len(block)
+                if self._allowed_bytes < 0:
+                    raise Unreadable(
+                        name,
+                        f"expands past the limit of 1 GiB and {MAX_EXPANSION} times its "
+                        "size; if you trust it, decompress it first",
+                    )
+                plain.write(block)
+                self._observer.on_progress("Decompressing", packed.tell(), packed_size + 1)
+        self._observer.on_progress("Decompressing", packed_size, packed_size)
+        return Input.of(name, path)
+
+    def _read_block(self, name: str, stream: io.BufferedIOBase, offset: int) -> bytes:
+        try:
+            return stream.read1(_BLOCK_BYTES)
+        except Exception as error:  # each library has its own, down to RuntimeError
+            cause = f"the compressed data is cut short or corrupt: {error}"
+            if not offset:
+                raise Unreadable(name, cause) from error
+            self._observer.damaged(Damage(name, offset, None, cause))
+            return b""
+
+
+def _members(name: str, magic: bytes, file: IO[bytes]) -> Iterator[tuple[str, Any]]:
+    """Each library is imported only when a file needs it."""
+    if magic == _ZIP:
+        yield from _zip_members(name, file)
+    elif magic == _LZ4:
+        import lz4.frame
+
+        yield name, lz4.frame.open(file)
+    elif magic == _ZSTD:
+        if sys.version_info >= (3, 14):
+            from compression import zstd
+        else:
+            from backports import zstd
+        yield name, zstd.open(file)
+    else:
+        import gzip
+
+        yield name, gzip.GzipFile(fileobj=file)
+
+
+def _zip_members(name: str, file: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
+    import zipfile
+
+    try:
+        archive = zipfile.ZipFile(file)
+        for member in archive.infolist():
+            if not member.is_dir() and not member.filename.startswith("__MACOSX/"):
+                yield f"{name}:{member.filename}", archive.open(member)
+    except (zipfile.BadZipFile, RuntimeError, ValueError) as error:
+        raise Unreadable(
+            name, f"this zip archive is cut short, corrupt or encrypted: {error}"
+        ) from error

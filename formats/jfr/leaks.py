@@ -1,0 +1,48 @@
+"""Finds the allocations that were never freed."""
+
+from __future__ import annotations
+
+from jfrtool.formats.columns import column, numbers
+from jfrtool.formats.jfr.catalog import FREE
+from jfrtool.formats.jfr.chunk import Batch, Query, number_position, time_position
+from jfrtool.formats.jfr.context import Context
+from jfrtool.formats.profile import Process, ProfileBuilder
+
+ADDRESS = "address"
+
+
+class Leaks:
+    """Keeps the last thing that happened at each address. Events may come in any order."""
+
+    def __init__(self) -> None:
+        self.saw_frees = False
+        # When it happened (time, chunk, offset), and for an allocation its node, thread and weight.
+        self._latest: dict[Process, dict[int, tuple[int, ...]]] = {}
+
+    def add_allocations(self, context: Context, batch: Batch) -> None:
+        self._add(context, batch, batch.nodes, batch.threads, batch.weights)
+
+    def add_frees(self, context: Context) -> None:
+        """All of them, whatever the filters: any thread may free a block, at any time."""
+        queries = [
+            Query(type_id, time_position(declared), key=number_position(declared, ADDRESS))
+            for type_id, declared in context.chunk.event_types(FREE)
+        ]
+        for batch in context.chunk.select(queries):
+            self.saw_frees = True
+            self._add(context, batch)
+
+    def _add(self, context: Context, batch: Batch, *details: bytes) -> None:
+        latest = self._latest.setdefault(context.process, {})
+        chunk_starts = [context.chunk.entry.start_ns] * len(numbers(batch.keys))
+        when = numbers(batch.times_ns), chunk_starts, numbers(batch.offsets)
+        rows = zip(*when, *map(numbers, details), strict=True)
+        for address, row in zip(numbers(batch.keys), rows, strict=True):
+            if row > latest.get(address, ()):
+                latest[address] = row
+
+    def add_to(self, builder: ProfileBuilder) -> None:
+        rows = [row for latest in self._latest.values() for row in latest.values() if len(row) > 3]
+        if rows:
+            times, _, _, nodes, threads, weights = zip(*rows, strict=True)
+            builder.tally.add(*map(column, (nodes, threads, times, weights)))

@@ -1,0 +1,205 @@
+"""JFR to JFR: filters and merges recordings, and keeps event types that it has never seen.
+
+Each chunk stays a chunk with its own metadata, and gets pools of only what its events refer to.
+Type ids, pool ids and the clock are made one for the whole file, as the JDK's reader assumes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from jfrtool.formats import _decoder
+from jfrtool.formats.columns import numbers
+from jfrtool.formats.errors import JfrtoolError, NothingSelected
+from jfrtool.formats.files import replacing
+from jfrtool.formats.filters import Filters
+from jfrtool.formats.jfr import schema
+from jfrtool.formats.jfr import standard_types as jdk
+from jfrtool.formats.jfr.catalog import FREE, MEASURE_OF_EVENT, Measure
+from jfrtool.formats.jfr.chunk import NOWHERE, Batch, Chunk, ChunkEntry, Query, reference_position
+from jfrtool.formats.jfr.context import DESCRIPTIVE_EVENTS, Context
+from jfrtool.formats.jfr.metadata import Class, Field, Metadata
+from jfrtool.formats.jfr.numbering import TypeIds
+from jfrtool.formats.jfr.records import pooled_text
+from jfrtool.formats.jfr.selector import Selector
+from jfrtool.formats.observer import Observer
+from jfrtool.formats.profile import Numbering, ProfileBuilder
+from jfrtool.formats.recording import Recording
+from jfrtool.formats.request import Request, choose
+
+# `jfr print` fails where one of these refers to nothing, so it gets a blank with this text.
+_STAND_INS = {
+    jdk.STACK_FRAME: {"method": ""},
+    jdk.METHOD: {"type": "", "name": "", "descriptor": "()V"},
+    jdk.CLASS: {"name": ""},
+}
+
+
+class TypePlan(NamedTuple):
+    new_id: int
+    series: int  # types of one name draw their pool ids from one series
+    missing_id: int  # what a reference to nothing becomes; pool ids count up from it
+    fields: tuple[tuple[int, bool, str | None], ...]  # position, holds a type id, stand-in
+
+
+class _Declaration(NamedTuple):
+    record: bytes
+    plans: tuple[TypePlan, ...]
+
+
+def merge(inputs: Sequence[Path], output: Path, observer: Observer | None = None) -> None:
+    """The output may be one of the inputs."""
+    recording = Recording(inputs, observer or Observer())
+    with replacing(output) as out:
+        write(recording, Request(), out)
+
+
+def write(recording: Recording, request: Request, out: BinaryIO) -> None:
+    """With a profile or an event type in the request, other events are left out."""
+    if recording.texts:
+        raise JfrtoolError(f"{recording.texts[0].name}: collapsed stacks cannot be written as JFR")
+    wanted = None
+    if request.name or request.event:
+        wanted = {*choose(recording, request).event_types, *DESCRIPTIVE_EVENTS}
+        wanted |= {FREE} if request.name in ("leak", "nativemem") else set()
+    selector = Selector(request.filters, request.naming, ProfileBuilder(), recording.span_ns)
+    writer = _FileWriter(out, recording.start_ns, selector.kept_span_ns)
+    is_filtered = request.filters != Filters()
+    has_matches = not is_filtered
+    for done, entry in enumerate(recording.chunks, 1):
+        if entry.counts or (done == len(recording.chunks) and not writer.chunk_starts):
+            with entry.open(recording.observer) as chunk:
+                names = wanted or entry.counts.keys()
+                batches = list(selector.select(chunk, _queries(selector, Context(chunk), *names)))
+                matches = any(any(numbers(batch.weights)) for batch in batches)
+                has_matches |= matches
+                if matches or writer.overlaps(entry):
+                    writer.add(chunk, batches)
+        recording.observer.on_progress("Writing", done, len(recording.chunks))
+    if not has_matches:
+        raise NothingSelected(f"{recording.name}: nothing matches; {selector.what_would_match()}")
+
+
+def _queries(selector: Selector, context: Context, *names: str) -> Iterator[Query]:
+    """A filter lets through events that lack its field. Those weigh 0: they are no match."""
+    filters = selector.filters
+    for type_id, declared in context.chunk.event_types(*names):
+        if declared.name in DESCRIPTIVE_EVENTS:
+            yield Query(type_id, scale=0)
+            continue
+        measure = MEASURE_OF_EVENT.get(declared.name, Measure(declared.name))
+        query = selector.query(context, type_id, declared, measure)
+        has_thread, has_state = query.thread != NOWHERE, query.gate != NOWHERE
+        has_stack = reference_position(declared, "stackTrace") != NOWHERE
+        is_exempt = (
+            (filters.threads and not has_thread)
+            or (filters.states and not has_state)
+            or (filters.has_frames and not has_stack)
+        )
+        yield query._replace(
+            number_thread=query.number_thread if filters.threads and has_thread else None,
+            check_gate=query.check_gate if has_state else None,
+            resolves_stack=filters.has_frames and has_stack,
+            scale=0 if is_exempt else 1,
+        )
+
+
+class _FileWriter:
+    def __init__(self, out: BinaryIO, origin_ns: int, span_ns: tuple[int, int]) -> None:
+        self.chunk_starts: set[int] = set()
+        self._out = out
+        self._origin_ns = origin_ns
+        self._span_ns = span_ns
+        self._identities = _decoder.Identities()
+        self._type_ids = TypeIds()
+        self._series: Numbering[str] = Numbering()
+        self._metadata_ids: Numbering[bytes] = Numbering()
+        self._enumerations: dict[str, Numbering[str | None]] = {
+            jdk.FRAME_TYPE: Numbering({name: n for n, name in enumerate((*jdk.FRAME_TYPES, None))}),
+            jdk.THREAD_STATE: Numbering({None: 0}),
+        }
+        self._declare = lru_cache(maxsize=16)(self._declaration)
+
+    def overlaps(self, entry: ChunkEntry) -> bool:
+        return entry.start_ns <= self._span_ns[1] and entry.end_ns >= self._span_ns[0]
+
+    def add(self, chunk: Chunk, batches: Sequence[Batch]) -> None:
+        declaration = self._declare(chunk.metadata)
+        copier = _decoder.Copier(chunk.native, self._identities, declaration.plans, self._origin_ns)
+        # Whole, since what a table holds says how to read the chunk's samples and frames.
+        for name, new_ids in self._enumerations.items():
+            field = Field("", name, pooled=True)
+            for key in chunk.pool_keys(name):
+                copier.pin(chunk.metadata.ids[name], key, new_ids[pooled_text(chunk, field, key)])
+
+        start_ns, end_ns = self._claim_times(chunk.entry)
+        start_ticks = _wrapped(start_ns - self._origin_ns)
+        body = [declaration.record, *(copier.events(batch.offsets) for batch in batches)]
+        checkpoint_offset = schema.HEADER_SIZE + sum(map(len, body))
+        body.append(copier.checkpoint(start_ticks))
+        header = {
+            "size": checkpoint_offset + len(body[-1]),
+            "checkpoint_offset": checkpoint_offset,
+            "metadata_offset": schema.HEADER_SIZE,
+            "start_ns": _wrapped(start_ns),
+            "duration_ns": _wrapped(max(end_ns - start_ns, 0)),
+            "start_ticks": start_ticks,
+        }
+        self._out.writelines([schema.Header.build(header), *body])
+
+    def _claim_times(self, entry: ChunkEntry) -> tuple[int, int]:
+        """JMC takes a chunk with the start time of an earlier one for a copy, and skips it."""
+        start_ns = max(entry.start_ns, self._span_ns[0])
+        while start_ns in self.chunk_starts:
+            start_ns += len(self.chunk_starts)
+        self.chunk_starts.add(start_ns)
+        return start_ns, min(entry.end_ns, self._span_ns[1])
+
+    def _declaration(self, metadata: Metadata) -> _Declaration:
+        renumbered = self._type_ids.renumber(_declarable(metadata))
+        plans = tuple(
+            TypePlan(
+                renumbered.ids[key],
+                self._series[declared.name],
+                len(jdk.FRAME_TYPES) if declared.name == jdk.FRAME_TYPE else 0,
+                tuple(_field_plans(declared)),
+            )
+            for key, declared in metadata.classes.items()
+        )
+        return _Declaration(
+            schema.metadata_record(renumbered, self._metadata_id(renumbered)), plans
+        )
+
+    def _metadata_id(self, metadata: Metadata) -> int:
+        """The JDK skips a tree whose id is that of the last one."""
+        import hashlib
+
+        return 1 + self._metadata_ids[hashlib.sha256(repr(metadata.to_tree()).encode()).digest()]
+
+
+def _declarable(metadata: Metadata) -> Metadata:
+    """With an empty class for each type that a field has, but that the chunk does not declare."""
+    used = dict.fromkeys(f.type for each in metadata.classes.values() for f in each.fields)
+    added = {
+        key: Class(f"jfrtool.Undeclared{n}")
+        for n, key in enumerate(used)
+        if key not in metadata.classes
+    }
+    ids = {**metadata.ids, **dict.fromkeys(added, 0)}
+    return Metadata({**metadata.classes, **added}, ids, metadata.region)
+
+
+def _field_plans(declared: Class) -> Iterator[tuple[int, bool, str | None]]:
+    for position, field in enumerate(declared.fields):
+        holds_type_id = (declared.name, field.name) == (jdk.ACTIVE_SETTING.name, "id")
+        stand_in = _STAND_INS.get(declared.name, {}).get(field.name)
+        if holds_type_id or stand_in is not None:
+            yield position, holds_type_id, stand_in
+
+
+def _wrapped(number: int) -> int:
+    """As a signed 64-bit integer. A corrupt header can hold any time."""
+    return (number + 2**63) % 2**64 - 2**63

@@ -1,0 +1,140 @@
+"""What frames are called."""
+
+from __future__ import annotations
+
+import re
+from enum import StrEnum
+from typing import NamedTuple
+
+from jfrtool.formats.jfr.standard_types import KERNEL_DESCRIPTOR, NATIVE_DESCRIPTOR
+
+
+class Kind(StrEnum):
+    INTERPRETED = "interpreted"
+    C1_COMPILED = "c1 compiled"
+    COMPILED = "compiled"
+    INLINED = "inlined"
+    JAVA = "java"  # in a mode that is not known, or a native method
+    NATIVE = "native"
+    KERNEL = "kernel"
+    CLASS = "class"  # what was allocated or locked
+    MARKER = "marker"
+    UNKNOWN = "unknown"
+
+
+class Frame(NamedTuple):
+    name: str
+    kind: Kind
+
+
+TRUNCATED = Frame("[truncated]", Kind.MARKER)
+NO_STACK = Frame("[no stack]", Kind.MARKER)
+UNKNOWN = Frame("[unknown]", Kind.MARKER)
+
+_JAVA_KINDS = {
+    "Interpreted": Kind.INTERPRETED,
+    "C1 compiled": Kind.C1_COMPILED,
+    "JIT compiled": Kind.COMPILED,
+    "Inlined": Kind.INLINED,
+}
+# The suffixes that flamegraph.pl and async-profiler use.
+_ANNOTATIONS = {
+    Kind.INTERPRETED: "_[0]",
+    Kind.C1_COMPILED: "_[1]",
+    Kind.COMPILED: "_[j]",
+    Kind.INLINED: "_[i]",
+    Kind.KERNEL: "_[k]",
+}
+_ANNOTATED_KINDS = {suffix: kind for kind, suffix in _ANNOTATIONS.items()}
+_PRIMITIVES = {
+    "B": "byte",
+    "C": "char",
+    "D": "double",
+    "F": "float",
+    "I": "int",
+    "J": "long",
+    "S": "short",
+    "Z": "boolean",
+}
+
+_ADDRESS = r"[+./]0x[0-9a-fA-F]+"
+_GENERATED_SUFFIX = re.compile(
+    rf"(\$\$Lambda|LambdaForm\$[A-Za-z]+)(?:\$\d+)?(?:{_ADDRESS})?(?:[./]\d+)?(?![\w$])"
+    r"|(\bGenerated(?:Method|Constructor|SerializationConstructor)Accessor|\$Proxy|\bjdk[./]proxy)"
+    r"\d+(?![\w$])"
+)
+_HIDDEN_CLASS_SUFFIX = re.compile(rf"(?:{_ADDRESS})?(?:[./]\d+)?$")
+_TYPE_DESCRIPTOR = re.compile(r"(\[*+)(?:L([^;]*+);?|([BCDFIJSZ]))?")
+_MANGLED_PREFIXES = ("_Z", "_R")
+
+
+class Naming(NamedTuple):
+    raw_names: bool = False
+    simple: bool = False
+    signatures: bool = False
+    lines: bool = False
+    annotate: bool = False
+
+    @property
+    def plain(self) -> Naming:
+        """Full names, with nothing added."""
+        return Naming(self.raw_names)
+
+    def method(self, owner: str, name: str, descriptor: str, frame_type: str, line: int) -> Frame:
+        if not owner or descriptor in (NATIVE_DESCRIPTOR, KERNEL_DESCRIPTOR):
+            if not name:
+                return UNKNOWN
+            is_kernel = frame_type == "Kernel" or descriptor == KERNEL_DESCRIPTOR
+            text, kind = self._symbol(name), Kind.KERNEL if is_kernel else Kind.NATIVE
+        else:
+            text, kind = self._class_name(owner), _JAVA_KINDS.get(frame_type, Kind.JAVA)
+            if name:
+                text = f"{text}.{name}{self._parameters(descriptor) if self.signatures else ''}"
+        if self.lines and line > 0:
+            text = f"{text}:{line}"
+        return self._annotated(text, kind)
+
+    def class_leaf(self, name: str) -> Frame:
+        return Frame(self._class_name(name), Kind.CLASS) if name else UNKNOWN
+
+    def from_text(self, text: str) -> Frame:
+        """A frame of collapsed stacks, where class and method cannot be told apart."""
+        if text in (TRUNCATED.name, NO_STACK.name, UNKNOWN.name):
+            return Frame(text, Kind.MARKER)
+        kind = _ANNOTATED_KINDS.get(text[-4:], Kind.UNKNOWN)
+        if self.raw_names:
+            return Frame(text, kind)
+        bare = text if kind is Kind.UNKNOWN else text[:-4]
+        return self._annotated(self._symbol(_GENERATED_SUFFIX.sub(r"\1\2", bare)), kind)
+
+    def _annotated(self, text: str, kind: Kind) -> Frame:
+        return Frame(text + _ANNOTATIONS.get(kind, "") if self.annotate else text, kind)
+
+    def _class_name(self, name: str) -> str:
+        if name.startswith("[") and (array := _TYPE_DESCRIPTOR.fullmatch(name)):
+            return self._described_type(array)
+        if not self.raw_names:
+            if "$" in name or name[-1:].isdigit():
+                name = _GENERATED_SUFFIX.sub(r"\1\2", name)
+            if "0x" in name or name[-1:].isdigit():
+                name = _HIDDEN_CLASS_SUFFIX.sub("", name) or name
+        name = name.replace("/", ".")
+        return name.rpartition(".")[2] if self.simple else name
+
+    def _described_type(self, descriptor: re.Match[str]) -> str:
+        brackets, name, primitive = descriptor.groups("")
+        element = _PRIMITIVES.get(primitive) or self._class_name(name.lstrip("["))
+        return element + "[]" * len(brackets)
+
+    def _parameters(self, descriptor: str) -> str:
+        found = _TYPE_DESCRIPTOR.finditer(descriptor.partition(")")[0], 1)
+        return f"({', '.join(self._described_type(each) for each in found if each[0])})"
+
+    def _symbol(self, symbol: str) -> str:
+        if self.raw_names or not symbol.startswith(_MANGLED_PREFIXES):
+            return symbol
+        from multi_demangle import DemangleOptions, demangle_symbol
+
+        mangled, at, rest = symbol.partition("@")
+        options = DemangleOptions(return_type=False, parameters=self.signatures)
+        return f"{demangle_symbol(mangled, options)}{at}{rest}"

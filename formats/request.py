@@ -1,0 +1,170 @@
+"""Makes the profile that a user asks of a recording, or says why there is none."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from jfrtool.formats.errors import JfrtoolError, NothingSelected, UsageError
+from jfrtool.formats.filters import Filters
+from jfrtool.formats.jfr.background import Background
+from jfrtool.formats.jfr.catalog import PROFILES, Measure
+from jfrtool.formats.jfr.context import Context
+from jfrtool.formats.jfr.profiles import Gatherer, NoWeight, Plan, Weight
+from jfrtool.formats.jfr.selector import Selector
+from jfrtool.formats.jfr.sources import Part
+from jfrtool.formats.names import Naming
+from jfrtool.formats.profile import Profile, ProfileBuilder
+from jfrtool.formats.units import listed
+
+if TYPE_CHECKING:
+    from jfrtool.formats.recording import Recording
+
+
+class Request(NamedTuple):
+    name: str | None = None
+    event: str | None = None
+    weight: Weight = Weight.USUAL
+    filters: Filters = Filters()
+    naming: Naming = Naming()
+    keeps_time: bool = True
+    needs_stacks: bool = True
+
+    @classmethod
+    def parse(
+        cls,
+        name: str | None,
+        event: str | None,
+        total: bool,
+        count: bool,
+        filters: Filters,
+        naming: Naming,
+    ) -> Request:
+        if name is not None and name not in PROFILES:
+            raise UsageError(f"{name!r} is not a profile; they are {', '.join(PROFILES)}")
+        if name and event:
+            raise UsageError(f"choose --{name} or --event, not both")
+        if total and (count or event):
+            raise UsageError(f"choose --total or --{'count' if count else 'event'}, not both")
+        weight = Weight.COUNT if count or event else Weight.TOTAL if total else Weight.USUAL
+        return cls(name, event, weight, filters, naming)
+
+
+def make_profile(recording: Recording, request: Request) -> Profile:
+    return make_profiles(recording, request, with_others=False)[0]
+
+
+def make_profiles(recording: Recording, request: Request, with_others: bool) -> list[Profile]:
+    """The profile asked for. With others: if none was named, all that match, in one pass."""
+    plans = [choose(recording, request)]
+    if with_others and not (request.name or request.event or recording.texts):
+        others = recording.profile_names[1:]
+        plans += [choose(recording, request._replace(name=name)) for name in others]
+    while True:
+        try:
+            return _make(recording, request, plans)
+        except NoWeight as missing:
+            at = [plan.name for plan in plans].index(missing.profile)
+            remarks = (*plans[at].remarks, f"{missing.cause}, so events are counted")
+            plans[at] = plans[at]._replace(weight=Weight.COUNT, remarks=remarks)
+
+
+def _make(recording: Recording, request: Request, plans: list[Plan]) -> list[Profile]:
+    shared = ProfileBuilder()
+    selector = Selector(request.filters, request.naming, shared, recording.span_ns)
+    gatherers = [Gatherer(plan, selector, shared.sibling(request.keeps_time)) for plan in plans]
+    background = Background(request.keeps_time)
+    for done, entry in enumerate(recording.chunks, 1):
+        readers = [each for each in (background, *gatherers) if each.needs(entry)]
+        if readers:
+            with entry.open(recording.observer) as chunk:
+                context = Context(chunk)
+                for reader in readers:
+                    reader.add(context)
+        recording.observer.on_progress("Reading", done, len(recording.chunks))
+    text_remarks = _add_texts(recording, request, gatherers[0].builder) if recording.texts else []
+
+    (start, end), (first, last) = recording.span_ns, selector.kept_span_ns
+    origin = background.origin()._replace(
+        inputs=tuple(dict.fromkeys(file.base_name for file in recording.inputs)),
+        span_ns=(max(start, first), min(end, last)) if recording.chunks else None,
+    )
+    profiles = []
+    for gatherer in gatherers:
+        plan = gatherer.plan
+        own_origin = origin._replace(
+            event_types=plan.event_types + ("collapsed stacks",) * bool(recording.texts),
+            remarks=(*plan.remarks, *gatherer.finish(), *text_remarks),
+        )
+        profiles.append(Profile(plan.name, plan.unit, own_origin, gatherer.builder))
+    if not profiles[0].total:
+        why = _why_empty(profiles[0], selector)
+        raise NothingSelected(f"{recording.name}: the {profiles[0].name} profile {why}")
+    return [profile for profile in profiles if profile.total]
+
+
+def _why_empty(profile: Profile, selector: Selector) -> str:
+    if profile.cells.counts:
+        return "has events, but all weigh nothing; --count counts them"
+    if selector.filters != Filters():
+        return f"has nothing that matches; {selector.what_would_match()}"
+    return "is empty: all was freed" if profile.name == "leak" else "is empty"
+
+
+def choose(recording: Recording, request: Request) -> Plan:
+    """Which events to use."""
+    if request.event:
+        event = _event_type(recording, request.event)
+        parts = [Part(each, (Measure(event),)) for each in recording.chunks if event in each.counts]
+        return Plan(event, parts, Weight.COUNT, request.needs_stacks)
+    name = request.name or next(iter(recording.profile_names), None)
+    if name not in recording.profile_names and not recording.texts:
+        wanted = f"no {name} profile" if name else "no profile"
+        raise NothingSelected(f"{recording.name}: holds {wanted}; {_alternatives(recording)}")
+    parts, left_out = recording.sources.choose(name) if name else ([], [])
+    remarks = tuple(f"{each} covers the same time, and is left out" for each in left_out)
+    return Plan(name or "stacks", parts, request.weight, request.needs_stacks, remarks)
+
+
+def _event_type(recording: Recording, glob: str) -> str:
+    if glob in recording.event_counts:
+        return glob
+    found = recording.matching_types([glob])
+    if len(found) > 1:
+        raise UsageError(f"--event takes one type, and {glob} matches {listed(found)}")
+    if not found:
+        raise no_such_events(recording, glob)
+    return found[0]
+
+
+def no_such_events(recording: Recording, wanted: str) -> NothingSelected:
+    from difflib import get_close_matches
+
+    names = [*get_close_matches(wanted, recording.event_counts), *recording.event_counts]
+    held = f"it has {listed(dict.fromkeys(names))}" if names else "it has none at all"
+    return NothingSelected(f"{recording.name}: has no {wanted} events; {held}")
+
+
+def _alternatives(recording: Recording) -> str:
+    if recording.profile_names:
+        return "try " + ", ".join(f"--{name}" for name in recording.profile_names)
+    if any(name.startswith("jfrtool.") for name in recording.event_counts):
+        return "no samples were taken, as the program used too little CPU time; try a shorter -i"
+    if recording.event_counts:
+        return f"--event takes {listed(recording.event_counts)}"
+    return "it has no events at all"
+
+
+def _add_texts(recording: Recording, request: Request, builder: ProfileBuilder) -> list[str]:
+    from jfrtool.formats import collapsed
+
+    filters = request.filters
+    if filters.has_times or filters.threads or filters.states or request.weight is not Weight.USUAL:
+        raise JfrtoolError(
+            f"{recording.texts[0].name}: collapsed stacks have no times, threads, states or "
+            "events; of the options that select, only -I and -X apply"
+        )
+    return [
+        remark
+        for file in recording.texts
+        for remark in collapsed.read(file, builder, filters, request.naming, recording.observer)
+    ]
