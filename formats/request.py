@@ -73,8 +73,9 @@ def _make(recording: Recording, request: Request, plans: list[Plan]) -> list[Pro
     selector = Selector(request.filters, request.naming, shared, recording.span_ns)
     gatherers = [Gatherer(plan, selector, shared.sibling(request.keeps_time)) for plan in plans]
     background = Background(request.keeps_time)
+    all_readers: list[Background | Gatherer] = [background, *gatherers]
     for done, entry in enumerate(recording.chunks, 1):
-        readers = [each for each in (background, *gatherers) if each.needs(entry)]
+        readers = [each for each in all_readers if each.needs(entry)]
         if readers:
             with entry.open(recording.observer) as chunk:
                 context = Context(chunk)
