@@ -23,6 +23,12 @@ def metadata_span(chunk: ReadableBuffer, offset: int, /) -> tuple[int, int]:
     """Where the strings and tree of the metadata record at `offset` start and end."""
 
 def metadata_tree(strings_and_tree: ReadableBuffer, /) -> Element: ...
+def translate_legacy(
+    records: ReadableBuffer, known_record_offsets: Column, plan: tuple[Any, ...], /
+) -> tuple[tuple[bytes, bytes], tuple[int, int, int]]:
+    """A format 0.9 chunk's events and one checkpoint in the modern encoding, and its malformed
+    records as (count, first offset, bytes). The plan is a `legacy_plan.Plan`."""
+
 def varints(column: Column, /) -> bytes:
     """Each number as a JFR varint. Below 2^63 that is also LEB128."""
 

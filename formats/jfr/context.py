@@ -63,9 +63,7 @@ class Context:
         settings: dict[tuple[str | None, str], str] = {}
         for event in events(self.chunk, "jdk.ActiveSetting"):
             owner = self.chunk.metadata.keys.get(number_of(event, "id"))
-            if period_ns := number_of(event, "period"):  # format 0.9 has a field for each
-                settings[owner, "period"] = f"{period_ns} ns"
-            elif value := text_of(event, "value"):
+            if value := text_of(event, "value"):
                 name = text_of(event, "name")
                 settings[owner, name] = settings[None, name] = value
         return settings

@@ -13,6 +13,7 @@ from jfrtool.formats.columns import column, ids, numbers
 from jfrtool.formats.inputs import Input, Spool
 from jfrtool.formats.jfr.chunk import ChunkEntry, read_types
 from jfrtool.formats.observer import Damage, Observer
+from jfrtool.formats.units import counted
 
 MAGIC = b"FLR\0"
 
@@ -122,11 +123,11 @@ class ChunkFinder:
 
         path = self._spool.new_path()
         try:
-            losses = legacy.translate(self._file.view(offset, end - offset), path)
+            count, at, size = legacy.translate(self._file.view(offset, end - offset), path)
         except ValueError as error:
-            raise _Unreadable(f"a chunk of format 0.9 is unreadable: {error}") from error
-        for loss in losses:
-            self._report(offset + loss.offset, loss.size, loss.cause)
+            raise _Unreadable(f"a chunk of format 0.9 cannot be read: {error}") from error
+        if count:
+            self._report(offset + at, size, f"{counted(count, 'record')} could not be decoded")
         modern = Input.of(self._file.name, path)
         header = Header(*_HEADER.unpack(modern.read(0, _HEADER.size)))
         entry = self._index(modern, 0, modern.size, header)

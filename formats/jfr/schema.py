@@ -12,7 +12,7 @@ import io
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 import construct as cs
 
@@ -206,6 +206,17 @@ MetadataBody: Schema = cs.Struct(
 def metadata_record(metadata: Metadata, metadata_id: int) -> bytes:
     body = MetadataBody.build({"id": metadata_id, "tree": metadata.to_tree()})
     return Record.build((METADATA_TYPE_ID, body))
+
+
+def write_chunk(out: BinaryIO, records: list[bytes], checkpoint: bytes, **times: int) -> None:
+    """The records begin with the metadata. Times wrap, as a corrupt input can hold any."""
+    checkpoint_offset = HEADER_SIZE + sum(map(len, records))
+    header = {name: (time + 2**63) % 2**64 - 2**63 for name, time in times.items()} | {
+        "size": checkpoint_offset + len(checkpoint),
+        "checkpoint_offset": checkpoint_offset,
+        "metadata_offset": HEADER_SIZE,
+    }
+    out.writelines([Header.build(header), *records, checkpoint])
 
 
 class Values:

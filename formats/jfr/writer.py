@@ -6,6 +6,7 @@ Type ids, pool ids and the clock are made one for the whole file, as the JDK's r
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -136,19 +137,14 @@ class _FileWriter:
                 copier.pin(chunk.metadata.ids[name], key, new_ids[pooled_text(chunk, field, key)])
 
         start_ns, end_ns = self._claim_times(chunk.entry)
-        start_ticks = _wrapped(start_ns - self._origin_ns)
-        body = [declaration.record, *(copier.events(batch.offsets) for batch in batches)]
-        checkpoint_offset = schema.HEADER_SIZE + sum(map(len, body))
-        body.append(copier.checkpoint(start_ticks))
-        header = {
-            "size": checkpoint_offset + len(body[-1]),
-            "checkpoint_offset": checkpoint_offset,
-            "metadata_offset": schema.HEADER_SIZE,
-            "start_ns": _wrapped(start_ns),
-            "duration_ns": _wrapped(max(end_ns - start_ns, 0)),
-            "start_ticks": start_ticks,
-        }
-        self._out.writelines([schema.Header.build(header), *body])
+        schema.write_chunk(
+            self._out,
+            [declaration.record, *(copier.events(batch.offsets) for batch in batches)],
+            copier.checkpoint(start_ns - self._origin_ns),
+            start_ns=start_ns,
+            duration_ns=max(end_ns - start_ns, 0),
+            start_ticks=start_ns - self._origin_ns,
+        )
 
     def _claim_times(self, entry: ChunkEntry) -> tuple[int, int]:
         """JMC takes a chunk with the start time of an earlier one for a copy, and skips it."""
@@ -181,15 +177,20 @@ class _FileWriter:
 
 
 def _declarable(metadata: Metadata) -> Metadata:
-    """With an empty class for each type that a field has, but that the chunk does not declare."""
-    used = dict.fromkeys(f.type for each in metadata.classes.values() for f in each.fields)
-    added = {
-        key: Class(f"jfrtool.Undeclared{n}")
-        for n, key in enumerate(used)
-        if key not in metadata.classes
+    """The JDK wants Java's names for types, and a class for the type of every field."""
+    classes = {
+        key: each._replace(name=_java_name(each.name)) for key, each in metadata.classes.items()
     }
-    ids = {**metadata.ids, **dict.fromkeys(added, 0)}
-    return Metadata({**metadata.classes, **added}, ids, metadata.region)
+    for declared in metadata.classes.values():
+        for field in declared.fields:
+            classes.setdefault(field.type, Class(f"jfrtool.Undeclared{len(classes)}"))
+    return Metadata(classes, dict.fromkeys(classes, 0), metadata.region)
+
+
+def _java_name(name: str) -> str:
+    """Format 0.9 names types by URI: `http://example.com/a/b` becomes `example.com.a.b`."""
+    dotted = re.sub(r"[^\w$.]", "_", re.sub(r"^\w+://", "", name).replace("/", "."))
+    return dotted if re.match(r"[^\d.]", dotted) else f"_{dotted}"
 
 
 def _field_plans(declared: Class) -> Iterator[tuple[int, bool, str | None]]:
@@ -198,8 +199,3 @@ def _field_plans(declared: Class) -> Iterator[tuple[int, bool, str | None]]:
         stand_in = _STAND_INS.get(declared.name, {}).get(field.name)
         if holds_type_id or stand_in is not None:
             yield position, holds_type_id, stand_in
-
-
-def _wrapped(number: int) -> int:
-    """As a signed 64-bit integer. A corrupt header can hold any time."""
-    return (number + 2**63) % 2**64 - 2**63

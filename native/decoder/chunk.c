@@ -181,7 +181,7 @@ static PyObject *chunk_get_event(PyObject *self, PyObject *offset_object) {
     return Py_BuildValue("KN", (unsigned long long)record.type_id, values);
 }
 
-static PyObject *malformed_object(const Malformed *malformed) {
+PyObject *malformed_object(const Malformed *malformed) {
     return Py_BuildValue("LLL", (long long)malformed->count, (long long)malformed->first_offset,
                          (long long)malformed->bytes);
 }

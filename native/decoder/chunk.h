@@ -61,6 +61,7 @@ Cursor chunk_constant(Chunk *chunk, const Type *type, uint64_t key);
 Cursor chunk_text(Chunk *chunk, const Field *field, Cursor cursor);
 
 void note_malformed(Malformed *malformed, uint64_t offset, uint64_t bytes);
+PyObject *malformed_object(const Malformed *malformed);
 
 // Both keep the smallest and largest values, which mean "none" and "forever".
 int64_t clock_span_ns(const Clock *clock, int64_t ticks);

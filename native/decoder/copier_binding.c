@@ -103,9 +103,7 @@ static PyObject *copier_checkpoint(PyObject *self, PyObject *args) {
     uint64_t pools = 0; // the JDK refuses an empty one
     for (const TypePlan *plan = first; plan < end; plan++) pools += plan->entry_count > 0;
     Buffer content = {0}, record = {0};
-    const uint64_t head[] = {RECORD_CHECKPOINT, ticks,      /*duration*/ 0,
-                             /*delta*/ 0,       /*mask*/ 0, pools};
-    for (size_t at = 0; at < sizeof head / sizeof *head; at++) buffer_varint(&content, head[at]);
+    write_checkpoint_head(&content, ticks, pools);
     for (const TypePlan *plan = first; plan < end; plan++) {
         if (!plan->entry_count) continue;
         buffer_varint(&content, plan->new_id);

@@ -1,6 +1,7 @@
 // jfrtool.formats._decoder: the work that is done per byte, per event or per node.
 #include "decoder/copier.h"
 #include "decoder/frames.h"
+#include "decoder/legacy.h"
 #include "decoder/objects.h"
 #include "decoder/selection.h"
 #include "decoder/tally.h"
@@ -11,6 +12,7 @@ static PyMethodDef functions[] = {
     {"scan_records", scan_records, METH_VARARGS, NULL},
     {"metadata_span", metadata_span, METH_VARARGS, NULL},
     {"metadata_tree", metadata_tree, METH_VARARGS, NULL},
+    {"translate_legacy", translate_legacy, METH_VARARGS, NULL},
     {"varints", column_varints, METH_VARARGS, NULL},
     {0},
 };

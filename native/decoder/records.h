@@ -32,4 +32,11 @@ static inline uint64_t read_checkpoint_head(Cursor *body) {
     return delta;
 }
 
+// Begins a checkpoint that is the only one in its chunk.
+static inline void write_checkpoint_head(Buffer *content, uint64_t ticks, uint64_t pools) {
+    const uint64_t head[] = {RECORD_CHECKPOINT, ticks,      /*duration*/ 0,
+                             /*delta*/ 0,       /*mask*/ 0, pools};
+    for (size_t at = 0; at < sizeof head / sizeof *head; at++) buffer_varint(content, head[at]);
+}
+
 PyObject *scan_records(PyObject *module, PyObject *args);
