@@ -133,8 +133,8 @@ class Identities:
     """The pool ids of a file being written, which go by content."""
 
 class Copier:
-    """Copies events with what they refer to. There is a `writer.TypePlan` for each type of the
-    chunk's layout. New ticks are nanoseconds since `origin_ns`."""
+    """Copies events with what they refer to. There is a `declarations.TypePlan` for each type of
+    the chunk's layout. New ticks are nanoseconds since `origin_ns`."""
 
     def __init__(
         self, chunk: Chunk, identities: Identities, plans: tuple[Any, ...], origin_ns: int, /

@@ -6,11 +6,10 @@ Type ids, pool ids and the clock are made one for the whole file, as the JDK's r
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from jfrtool.formats import _decoder
 from jfrtool.formats.columns import numbers
@@ -22,33 +21,14 @@ from jfrtool.formats.jfr import standard_types as jdk
 from jfrtool.formats.jfr.catalog import FREE, MEASURE_OF_EVENT, Measure
 from jfrtool.formats.jfr.chunk import NOWHERE, Batch, Chunk, ChunkEntry, Query, reference_position
 from jfrtool.formats.jfr.context import DESCRIPTIVE_EVENTS, Context
-from jfrtool.formats.jfr.metadata import Class, Field, Metadata
-from jfrtool.formats.jfr.numbering import TypeIds
+from jfrtool.formats.jfr.declarations import Declarations
+from jfrtool.formats.jfr.metadata import Field
 from jfrtool.formats.jfr.records import pooled_text
 from jfrtool.formats.jfr.selector import Selector
 from jfrtool.formats.observer import Observer
 from jfrtool.formats.profile import Numbering, ProfileBuilder
 from jfrtool.formats.recording import Recording
 from jfrtool.formats.request import Request, choose
-
-# `jfr print` fails where one of these refers to nothing, so it gets a blank with this text.
-_STAND_INS = {
-    jdk.STACK_FRAME: {"method": ""},
-    jdk.METHOD: {"type": "", "name": "", "descriptor": "()V"},
-    jdk.CLASS: {"name": ""},
-}
-
-
-class TypePlan(NamedTuple):
-    new_id: int
-    series: int  # types of one name draw their pool ids from one series
-    missing_id: int  # what a reference to nothing becomes; pool ids count up from it
-    fields: tuple[tuple[int, bool, str | None], ...]  # position, holds a type id, stand-in
-
-
-class _Declaration(NamedTuple):
-    record: bytes
-    plans: tuple[TypePlan, ...]
 
 
 def merge(inputs: Sequence[Path], output: Path, observer: Observer | None = None) -> None:
@@ -115,14 +95,12 @@ class _FileWriter:
         self._origin_ns = origin_ns
         self._span_ns = span_ns
         self._identities = _decoder.Identities()
-        self._type_ids = TypeIds()
-        self._series: Numbering[str] = Numbering()
-        self._metadata_ids: Numbering[bytes] = Numbering()
+        # jfrconv goes by the ids of frame types. None stands for a missing constant.
         self._enumerations: dict[str, Numbering[str | None]] = {
             jdk.FRAME_TYPE: Numbering({name: n for n, name in enumerate((*jdk.FRAME_TYPES, None))}),
             jdk.THREAD_STATE: Numbering({None: 0}),
         }
-        self._declare = lru_cache(maxsize=16)(self._declaration)
+        self._declare = lru_cache(maxsize=16)(Declarations().declare)
 
     def overlaps(self, entry: ChunkEntry) -> bool:
         return entry.start_ns <= self._span_ns[1] and entry.end_ns >= self._span_ns[0]
@@ -153,49 +131,3 @@ class _FileWriter:
             start_ns += len(self.chunk_starts)
         self.chunk_starts.add(start_ns)
         return start_ns, min(entry.end_ns, self._span_ns[1])
-
-    def _declaration(self, metadata: Metadata) -> _Declaration:
-        renumbered = self._type_ids.renumber(_declarable(metadata))
-        plans = tuple(
-            TypePlan(
-                renumbered.ids[key],
-                self._series[declared.name],
-                len(jdk.FRAME_TYPES) if declared.name == jdk.FRAME_TYPE else 0,
-                tuple(_field_plans(declared)),
-            )
-            for key, declared in metadata.classes.items()
-        )
-        return _Declaration(
-            schema.metadata_record(renumbered, self._metadata_id(renumbered)), plans
-        )
-
-    def _metadata_id(self, metadata: Metadata) -> int:
-        """The JDK skips a tree whose id is that of the last one."""
-        import hashlib
-
-        return 1 + self._metadata_ids[hashlib.sha256(repr(metadata.to_tree()).encode()).digest()]
-
-
-def _declarable(metadata: Metadata) -> Metadata:
-    """The JDK wants Java's names for types, and a class for the type of every field."""
-    classes = {
-        key: each._replace(name=_java_name(each.name)) for key, each in metadata.classes.items()
-    }
-    for declared in metadata.classes.values():
-        for field in declared.fields:
-            classes.setdefault(field.type, Class(f"jfrtool.Undeclared{len(classes)}"))
-    return Metadata(classes, dict.fromkeys(classes, 0), metadata.region)
-
-
-def _java_name(name: str) -> str:
-    """Format 0.9 names types by URI: `http://example.com/a/b` becomes `example.com.a.b`."""
-    dotted = re.sub(r"[^\w$.]", "_", re.sub(r"^\w+://", "", name).replace("/", "."))
-    return dotted if re.match(r"[^\d.]", dotted) else f"_{dotted}"
-
-
-def _field_plans(declared: Class) -> Iterator[tuple[int, bool, str | None]]:
-    for position, field in enumerate(declared.fields):
-        holds_type_id = (declared.name, field.name) == (jdk.ACTIVE_SETTING.name, "id")
-        stand_in = _STAND_INS.get(declared.name, {}).get(field.name)
-        if holds_type_id or stand_in is not None:
-            yield position, holds_type_id, stand_in

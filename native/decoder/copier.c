@@ -120,7 +120,7 @@ static uint64_t stand_in_id(Copier *copier, const Type *type, const char *text, 
     }
     size_t start = copier->scratch.size;
     for (int at = 0; at < type->field_count; at++) {
-        const Field *field = &type->fields[at];
+        const Field *field = &type->fields[plan->fields[at].position];
         if (field->pooled && !field->array)
             buffer_varint(&copier->scratch,
                           stand_in_id(copier, field->type, plan->fields[at].stand_in, depth + 1));
@@ -181,14 +181,33 @@ static void copy_field(Copier *copier, Cursor *cursor, const Field *field, const
     }
 }
 
+// Moves the cursor, which is at field `from` of the struct that begins at `start`, to field `to`.
+static void seek_field(Cursor *cursor, Cursor start, const Type *type, int from, int to) {
+    if (to < from) {
+        *cursor = start;
+        from = 0;
+    }
+    for (; from < to; from++) skip_field(cursor, &type->fields[from], 1);
+}
+
+static void copy_struct(Copier *copier, Cursor *cursor, const Type *type, Depth depth) {
+    if (depth.nesting++ > MAX_NESTING) cursor_fail(cursor);
+    Cursor start = *cursor;
+    int next = 0;
+    for (int at = 0; at < type->field_count && !cursor->failed; at++) {
+        const FieldPlan *plan = &copier->plans[type->index].fields[at];
+        if (plan->position != next) seek_field(cursor, start, type, next, plan->position);
+        copy_field(copier, cursor, &type->fields[plan->position], plan, depth);
+        next = plan->position + 1;
+    }
+    seek_field(cursor, start, type, next, type->field_count);
+}
+
 static void copy_value(Copier *copier, Cursor *cursor, const Type *type, Depth depth) {
     if (type->kind == KIND_STRING) {
         copy_string(copier, cursor, type, depth);
     } else if (type->kind == KIND_STRUCT) {
-        if (depth.nesting++ > MAX_NESTING) cursor_fail(cursor);
-        const FieldPlan *plans = copier->plans[type->index].fields;
-        for (int at = 0; at < type->field_count && !cursor->failed; at++)
-            copy_field(copier, cursor, &type->fields[at], &plans[at], depth);
+        copy_struct(copier, cursor, type, depth);
     } else {
         const uint8_t *start = cursor->at;
         skip_value(cursor, type, depth.nesting);

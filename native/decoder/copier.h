@@ -6,6 +6,7 @@
 #include "decoder/identities.h"
 
 typedef struct {
+    int position; // in the old type
     bool holds_type_id;
     const char *stand_in; // if set, a missing constant is replaced by a blank one with this text
 } FieldPlan;
@@ -14,7 +15,7 @@ typedef struct {
     uint64_t new_id;
     uint32_t series;     // types of one name draw pool ids from one series
     uint64_t missing_id; // what a reference to a missing constant becomes; ids count up from it
-    FieldPlan *fields;
+    FieldPlan *fields;   // in their new order
 
     uint64_t *id_of_entry; // see `Progress` in copier.c
     Buffer entries;        // of the new pool

@@ -11,14 +11,15 @@ static bool parse_plan(PyObject *description, const Type *type, TypePlan *plan) 
     plan->missing_id = missing_id;
     plan->fields = calloc((size_t)type->field_count + 1, sizeof(FieldPlan));
     if (!plan->fields) return false;
-    for (Py_ssize_t at = 0; at < PyTuple_Size(fields); at++) {
-        int position, holds_type_id;
-        const char *stand_in;
-        if (!PyArg_ParseTuple(PyTuple_GetItem(fields, at), "ipz", &position, &holds_type_id,
-                              &stand_in))
+    for (int at = 0; at < type->field_count; at++) {
+        FieldPlan *field = &plan->fields[at];
+        PyObject *item = PyTuple_GetItem(fields, at);
+        int holds_type_id;
+        if (!item ||
+            !PyArg_ParseTuple(item, "ipz", &field->position, &holds_type_id, &field->stand_in))
             return false;
-        if (position >= 0 && position < type->field_count)
-            plan->fields[position] = (FieldPlan){holds_type_id, stand_in};
+        field->holds_type_id = holds_type_id;
+        if (field->position < 0 || field->position >= type->field_count) field->position = at;
     }
     return true;
 }
