@@ -101,7 +101,7 @@ class ChunkFinder:
         if end - offset < _HEADER.size:
             raise _Unreadable("a chunk ends within its header")
         header = Header(*_HEADER.unpack(head))
-        if end - offset > MAX_CHUNK_BYTES:
+        if end - offset >= MAX_CHUNK_BYTES:
             raise _Unreadable("a chunk is larger than the limit of 4 GiB")
         if (header.major, header.minor) == (0, 9):
             return self._translate(offset, end)

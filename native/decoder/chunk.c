@@ -1,6 +1,7 @@
 #include "decoder/chunk.h"
 
 #include "decoder/objects.h"
+#include "decoder/stacks.h"
 
 enum { NS_PER_SECOND = 1000000000, MAX_TEXT_HOPS = 8 };
 
@@ -27,7 +28,7 @@ void note_malformed(Malformed *malformed, uint64_t offset, uint64_t bytes) {
 
 // Keeps the entries before the first malformed one. Gives where that begins, or null.
 static const uint8_t *index_pools(Chunk *chunk, Cursor body) {
-    const uint8_t *intact = body.at;
+    const uint8_t *data = chunk->view.buf, *intact = body.at;
     read_checkpoint_head(&body);
     for (size_t pools = cursor_count(&body); pools > 0 && !body.failed; pools--) {
         const Type *type = layout_type_of_id(chunk->layout, cursor_varint(&body));
@@ -35,10 +36,11 @@ static const uint8_t *index_pools(Chunk *chunk, Cursor body) {
         if (!type && count) return intact;
         for (; count > 0; count--) {
             Entry entry = {.key = cursor_varint(&body)};
-            entry.value = body.at;
+            entry.start = (uint32_t)(body.at - data);
             skip_value(&body, type, 0);
             if (body.failed) return intact;
             intact = body.at;
+            entry.end = (uint32_t)(body.at - data);
             Buffer *entries = &chunk->pools[type->index].entries;
             chunk->out_of_memory |= !buffer_append(entries, &entry, sizeof entry);
         }
@@ -139,6 +141,7 @@ static void chunk_dealloc(PyObject *self) {
         idmap_free(&chunk->pools[at].by_key);
     }
     free(chunk->pools);
+    stacks_free(chunk->stacks);
     buffer_free(&chunk->checkpoints);
     buffer_free(&chunk->spans);
     PyBuffer_Release(&chunk->view);

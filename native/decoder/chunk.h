@@ -6,7 +6,7 @@
 
 typedef struct {
     uint64_t key;
-    const uint8_t *value;
+    uint32_t start, end; // of the value, as offsets
 } Entry;
 
 typedef struct {
@@ -31,9 +31,10 @@ typedef struct {
     Py_buffer view;
     Layout *layout;
     Clock clock;
-    Buffer checkpoints; // offsets, oldest first
-    Buffer spans;       // start and end offsets of the runs of intact records
-    Pool *pools;        // by type index; null until first needed
+    Buffer checkpoints;    // offsets, oldest first
+    Buffer spans;          // start and end offsets of the runs of intact records
+    Pool *pools;           // by type index; null until first needed
+    struct Stacks *stacks; // shared by all selections; null until first needed
     Malformed malformed_events;
     Malformed malformed_checkpoints;
     int64_t unresolved_stacks;
@@ -50,7 +51,8 @@ static inline Cursor chunk_cursor(const Chunk *chunk, const uint8_t *at) {
 }
 
 static inline Cursor chunk_entry(const Chunk *chunk, const Pool *pool, uint32_t entry) {
-    return chunk_cursor(chunk, ITEMS(Entry, pool->entries)[entry].value);
+    return chunk_cursor(chunk, (const uint8_t *)chunk->view.buf +
+                                   ITEMS(Entry, pool->entries)[entry].start);
 }
 
 // The value with that key; a failed cursor if there is none.

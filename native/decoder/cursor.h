@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { VARINT_MAX_BYTES = 9 };
+#include "decoder/bits.h"
 
 typedef struct {
     const uint8_t *at;
@@ -67,29 +67,26 @@ static inline size_t cursor_count(Cursor *cursor) {
     return 0;
 }
 
-static inline uint64_t load_little_endian(const uint8_t *b) {
-    return (uint64_t)b[0] | (uint64_t)b[1] << 8 | (uint64_t)b[2] << 16 | (uint64_t)b[3] << 24 |
-           (uint64_t)b[4] << 32 | (uint64_t)b[5] << 40 | (uint64_t)b[6] << 48 |
-           (uint64_t)b[7] << 56;
-}
-
-static inline unsigned count_top_bits(uint64_t word) {
-    return (unsigned)((word >> 7) * 0x0101010101010101U >> 56);
-}
-
-// Most of a recording is runs of varints, so this counts their last bytes a word at a time.
+// Most of a recording is runs of varints, so this counts their last bytes, 64 bytes at a time.
 static inline void cursor_skip_varints(Cursor *cursor, uint64_t count) {
-    while (count >= 8 && cursor_left(cursor) >= VARINT_MAX_BYTES) {
-        uint64_t last_bytes = ~load_little_endian(cursor->at) & 0x8080808080808080U;
-        if (!last_bytes) {
-            cursor->at += VARINT_MAX_BYTES;
+    while (count >= 8 && cursor_left(cursor) >= 64) {
+        uint64_t goes_on = gather_top_bits(cursor->at), ends = ~goes_on;
+        uint64_t eight_go_on = goes_on & goes_on >> 1;
+        eight_go_on &= eight_go_on >> 2;
+        eight_go_on &= eight_go_on >> 4;
+        // A ninth byte ends a varint whatever its top bit, so stop before the first that has one.
+        if (eight_go_on) ends &= ((uint64_t)1 << lowest_bit(eight_go_on)) - 1;
+        unsigned found = count_bits(ends);
+        if (!found) {
+            cursor->at += 9;
             count--;
-            continue;
+        } else if (found < count) {
+            cursor->at += highest_bit(ends) + 1;
+            count -= found;
+        } else {
+            while (--count > 0) ends &= ends - 1;
+            cursor->at += lowest_bit(ends) + 1;
         }
-        count -= count_top_bits(last_bytes);
-        uint64_t consumed = last_bytes | last_bytes >> 8;
-        consumed |= consumed >> 16;
-        cursor->at += count_top_bits(consumed | consumed >> 32);
     }
     while (count-- > 0 && !cursor->failed) cursor_varint(cursor);
 }

@@ -1,17 +1,16 @@
 // The frames seen so far in all chunks. Python names and numbers each; this remembers the answer.
 #pragma once
 
+#include "decoder/cursor.h"
 #include "decoder/tree.h"
 
-// What a frame stands for. Python's `Role` has the same order.
+// What a frame stands for. `selector.py` has the same order.
 typedef enum { ROLE_METHOD, ROLE_CLASS, ROLE_TRUNCATED, ROLE_NO_STACK } Role;
 
-// Texts are numbers from `frame_table_text`, where 0 is a text that is missing.
-typedef struct {
-    uint32_t role;
-    uint32_t owner, name, descriptor, frame_type;
-    int32_t line;
-} FrameKey;
+enum { OWNER, NAME, DESCRIPTOR, SUBJECT_TEXTS };
+
+// A method of which nothing is known, or a frame type likewise.
+enum { BLANK_SUBJECT = 0 };
 
 // A node of the tree or the label of a frame, with the filters' marks: for a node, those of every
 // frame on its path.
@@ -29,20 +28,24 @@ typedef struct {
     Tree *tree;
     PyObject *label_frame;
     int keeps_lines;
-    Interner texts;
-    Interner keys;
-    Buffer labels; // of Marked, by key
+    Buffer scratch;
+    Interner subjects; // a role, and then its texts as they are encoded in a chunk
+    IdMap typed;       // numbers each subject with each frame type
+    IdMap label_of;    // by that number and the line
+    Buffer labels;     // of Marked
 } FrameTable;
 
 extern PyType_Spec frame_table_spec;
 
-// Takes a string as it is encoded in a chunk. ABSENT on failure.
-uint32_t frame_table_text(FrameTable *table, const uint8_t *encoded, size_t size);
+// Numbers a method, class or marker. Each cursor is at a string, or failed. ABSENT on failure.
+uint32_t frame_table_subject(FrameTable *table, Role role, const Cursor *texts, int count);
 
-Marked frame_table_label(FrameTable *table, const FrameKey *key);
+// A position in `labels`, or ABSENT on failure. The frame type is numbered as a subject.
+uint32_t frame_table_label(FrameTable *table, uint32_t subject, uint32_t frame_type, int32_t line);
 
-// Gives FAILED if either argument is, so calls can be chained.
-static inline Marked frame_table_extend(FrameTable *table, Marked node, Marked label) {
-    if (node.id == ABSENT || label.id == ABSENT) return FAILED;
-    return (Marked){tree_child(table->tree, node.id, label.id), node.marks | label.marks};
+// Gives FAILED if either argument has, so calls can be chained.
+static inline Marked frame_table_extend(FrameTable *table, Marked node, uint32_t label) {
+    if (node.id == ABSENT || label == ABSENT) return FAILED;
+    Marked frame = ITEMS(Marked, table->labels)[label];
+    return (Marked){tree_child(table->tree, node.id, frame.id), node.marks | frame.marks};
 }

@@ -37,7 +37,8 @@ typedef struct {
     long long from_ns, to_ns;
     unsigned required_marks;
 
-    Stacks stacks;
+    bool resolves_stacks;
+    const Type *trace_type;
     Slot *slots;
     size_t span; // the position in the chunk
     size_t offset;
@@ -76,17 +77,15 @@ static int64_t weigh(const Selection *selection, const Query *query) {
 }
 
 static Marked resolve_stack(Selection *selection, const Query *query) {
-    Stacks *stacks = &selection->stacks;
-    const Trace *trace =
+    Stacks *stacks = selection->chunk->stacks;
+    Trace *trace =
         stacks_trace(stacks, query->stack < 0 ? 0 : selection->slots[query->stack].varint);
     if (!trace) return FAILED;
     if (query->leaf < 0) return trace->node;
-    const Slot *leaf = &selection->slots[query->leaf];
+    uint64_t key = selection->slots[query->leaf].varint;
     if (query->leaf_kind == LEAF_CLASS)
-        return stacks_add_class(stacks, trace->node, &query->type->fields[query->leaf], leaf);
-    uint32_t method = stacks_method(stacks, leaf->varint);
-    bool is_there = query->leaf_kind == LEAF_METHOD_UNLESS_TOP && method == trace->top_method;
-    return is_there ? trace->node : stacks_add_method(stacks, trace->node, method);
+        return stacks_add_class(stacks, trace, query->type->fields[query->leaf].type, key);
+    return stacks_add_method(stacks, trace, key, query->leaf_kind == LEAF_METHOD_UNLESS_TOP);
 }
 
 typedef enum { KEPT, DROPPED, ERROR } Verdict;
@@ -146,7 +145,9 @@ static size_t find_next_record(Selection *selection) {
 static PyObject *selection_next(PyObject *self) {
     Selection *selection = (Selection *)self;
     Buffer columns[BATCH_COLUMNS] = {{0}};
-    Verdict verdict = DROPPED;
+    bool is_ready = !selection->resolves_stacks ||
+                    stacks_prepare(selection->chunk, selection->table, selection->trace_type);
+    Verdict verdict = is_ready ? DROPPED : ERROR;
     for (int at = 0; at < BATCH_COLUMNS; at++)
         if (!buffer_reserve(&columns[at], BATCH_ROWS * sizeof(int64_t))) verdict = ERROR;
     size_t rows = 0, span_end;
@@ -188,8 +189,6 @@ static bool parse_query(const Layout *layout, PyObject *description, Query *quer
 
 static bool prepare(Selection *selection) {
     const Layout *layout = selection->chunk->layout;
-    const Type *trace_type = NULL;
-    bool resolves_stacks = false;
     for (Py_ssize_t at = 0; at < PyTuple_Size(selection->description); at++) {
         Query query = {0};
         uint64_t type_id;
@@ -197,14 +196,12 @@ static bool prepare(Selection *selection) {
             !buffer_append(&selection->queries, &query, sizeof query) ||
             !idmap_put(&selection->query_of_type_id, type_id, (uint32_t)at))
             return false;
-        resolves_stacks |= query.resolves_stack;
+        selection->resolves_stacks |= query.resolves_stack;
         if (query.resolves_stack && query.stack >= 0)
-            trace_type = query.type->fields[query.stack].type;
+            selection->trace_type = query.type->fields[query.stack].type;
     }
     selection->slots = calloc((size_t)layout->most_fields + 1, sizeof(Slot));
-    if (!selection->slots || !resolves_stacks) return selection->slots;
-    if (selection->table)
-        return stacks_init(&selection->stacks, selection->chunk, selection->table, trace_type);
+    if (selection->table || !selection->resolves_stacks) return selection->slots;
     PyErr_SetString(PyExc_TypeError, "resolving stacks needs a FrameTable");
     return false;
 }
@@ -237,7 +234,6 @@ static void selection_dealloc(PyObject *self) {
     }
     buffer_free(&selection->queries);
     idmap_free(&selection->query_of_type_id);
-    stacks_free(&selection->stacks);
     free(selection->slots);
     Py_XDECREF((PyObject *)selection->chunk);
     Py_XDECREF((PyObject *)selection->table);

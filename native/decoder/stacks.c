@@ -3,197 +3,272 @@
 // The JVM and the sampler stop at 2,048 frames unless told otherwise.
 enum { MAX_STACK_DEPTH = 65536 };
 
-static const Type no_type = {.kind = KIND_UNDECLARED, .text_field = -1};
-
 // The position of a field that must be one varint, or -1.
 static int varint_position(const Type *type, const char *name, bool pooled) {
     int at = type_position(type, name);
     return at >= 0 && type->fields[at].is_varint && type->fields[at].pooled == pooled ? at : -1;
 }
 
-static const Type *type_at(const Type *type, int position) {
-    return position < 0 ? &no_type : type->fields[position].type;
+static const Type *no_type(const Chunk *chunk) {
+    return &chunk->layout->types[chunk->layout->type_count];
 }
 
 static void find_fields(Stacks *stacks) {
-    const Type *trace = stacks->trace_type;
+    const Type *trace = stacks->trace_type, *none = no_type(stacks->chunk);
     stacks->truncated_field = type_position(trace, "truncated");
-    stacks->frames_field = type_position(trace, "frames");
-    if (stacks->frames_field >= 0 && !trace->fields[stacks->frames_field].array)
-        stacks->frames_field = -1;
+    int at = type_position(trace, "frames");
+    at = stacks->frames_field = at >= 0 && trace->fields[at].array ? at : -1;
 
-    const Type *frame = stacks->frame_type = type_at(trace, stacks->frames_field);
+    const Type *frame = stacks->frame_type = at < 0 ? none : trace->fields[at].type;
     stacks->method_field = varint_position(frame, "method", true);
     stacks->frame_type_field = varint_position(frame, "type", true);
     stacks->line_field =
         stacks->table->keeps_lines ? varint_position(frame, "lineNumber", false) : -1;
+    stacks->has_usual_frames = frame->varints == 4 && !trace->fields[at].pooled &&
+                               stacks->method_field == 0 && stacks->frame_type_field == 3 &&
+                               stacks->line_field < 0;
 
-    const Type *method = stacks->method_type = type_at(frame, stacks->method_field);
-    stacks->owner_field = type_position(method, "type");
-    stacks->name_field = type_position(method, "name");
-    stacks->descriptor_field = type_position(method, "descriptor");
+    stacks->method_type =
+        stacks->method_field < 0 ? none : frame->fields[stacks->method_field].type;
+    stacks->text_fields[OWNER] = type_position(stacks->method_type, "type");
+    stacks->text_fields[NAME] = type_position(stacks->method_type, "name");
+    stacks->text_fields[DESCRIPTOR] = type_position(stacks->method_type, "descriptor");
 }
 
-static const Pool *pool_of(Chunk *chunk, const Type *type) {
-    return chunk_pool(chunk,
-                      type == &no_type ? &chunk->layout->types[chunk->layout->type_count] : type);
-}
-
-bool stacks_init(Stacks *stacks, Chunk *chunk, FrameTable *table, const Type *trace_type) {
-    *stacks = (Stacks){.chunk = chunk, .table = table};
-    stacks->trace_type = trace_type ? trace_type : &no_type;
+bool stacks_prepare(Chunk *chunk, FrameTable *table, const Type *trace_type) {
+    if (!trace_type) trace_type = no_type(chunk);
+    Stacks *stacks = chunk->stacks;
+    if (stacks && stacks->table == table && stacks->trace_type == trace_type) return true;
+    stacks_free(stacks);
+    stacks = chunk->stacks = malloc(sizeof(Stacks));
+    if (!stacks) return false;
+    *stacks = (Stacks){.chunk = chunk, .trace_type = trace_type};
+    stacks->table = (FrameTable *)Py_NewRef((PyObject *)table);
     find_fields(stacks);
-    stacks->trace_pool = pool_of(chunk, stacks->trace_type);
-    stacks->method_pool = pool_of(chunk, stacks->method_type);
+    stacks->trace_pool = chunk_pool(chunk, trace_type);
     stacks->slots = calloc((size_t)chunk->layout->most_fields + 1, sizeof(Slot));
-    stacks->frame_slots = calloc((size_t)stacks->frame_type->field_count + 1, sizeof(Slot));
     stacks->traces = calloc(ITEM_COUNT(Entry, stacks->trace_pool->entries) + 1, sizeof(Trace));
-    stacks->method_of_entry =
-        calloc(ITEM_COUNT(Entry, stacks->method_pool->entries) + 1, sizeof(uint32_t));
-    return stacks->slots && stacks->frame_slots && stacks->traces && stacks->method_of_entry &&
-           PUSH(Method, stacks->methods, 0) && !chunk->out_of_memory;
+    size_t methods = ITEM_COUNT(Entry, chunk_pool(chunk, stacks->method_type)->entries);
+    if (stacks->slots && stacks->traces && idmap_reserve(&stacks->method_subjects, methods) &&
+        idmap_reserve(&stacks->label_of_bytes, methods))
+        return true;
+    stacks_free(stacks);
+    chunk->stacks = NULL;
+    return false;
 }
 
 void stacks_free(Stacks *stacks) {
+    if (!stacks) return;
+    Py_DECREF(stacks->table);
     free(stacks->slots);
-    free(stacks->frame_slots);
     free(stacks->traces);
-    free(stacks->method_of_entry);
-    buffer_free(&stacks->path);
-    buffer_free(&stacks->methods);
+    buffer_free(&stacks->levels);
+    idmap_free(&stacks->label_of_bytes);
+    idmap_free(&stacks->type_subjects);
+    idmap_free(&stacks->method_subjects);
+    idmap_free(&stacks->class_labels);
+    free(stacks);
 }
 
-static uint32_t text_of(Stacks *stacks, const Field *field, const Slot *slot) {
-    Cursor text = chunk_text(stacks->chunk, field, chunk_cursor(stacks->chunk, slot->start));
-    if (text.failed) return 0;
-    const uint8_t *start = text.at;
-    skip_string(&text);
-    return text.failed ? 0 : frame_table_text(stacks->table, start, (size_t)(text.at - start));
+static uint32_t remember(IdMap *map, uint64_t key, uint32_t value) {
+    return value != ABSENT && idmap_put(map, key, value) ? value : ABSENT;
 }
 
-static uint32_t text_at(Stacks *stacks, const Type *type, const Slot *slots, int position) {
-    return position < 0 ? 0 : text_of(stacks, &type->fields[position], &slots[position]);
+static Cursor constant_text(Chunk *chunk, const Type *type, uint64_t key) {
+    return chunk_text(chunk, &(Field){.type = type}, chunk_constant(chunk, type, key));
 }
 
-static uint32_t resolve_method(Stacks *stacks, uint32_t entry) {
+static uint32_t method_subject(Stacks *stacks, uint64_t key) {
+    uint32_t subject = idmap_get(&stacks->method_subjects, key);
+    if (subject != ABSENT) return subject;
     const Type *type = stacks->method_type;
-    Cursor cursor = chunk_entry(stacks->chunk, stacks->method_pool, entry);
-    read_slots(&cursor, type, stacks->slots);
-    Method method = {
-        .owner = text_at(stacks, type, stacks->slots, stacks->owner_field),
-        .name = text_at(stacks, type, stacks->slots, stacks->name_field),
-        .descriptor = text_at(stacks, type, stacks->slots, stacks->descriptor_field),
-    };
-    if (!buffer_append(&stacks->methods, &method, sizeof method)) return ABSENT;
-    return stacks->method_of_entry[entry] = (uint32_t)ITEM_COUNT(Method, stacks->methods) - 1;
+    Cursor method = chunk_constant(stacks->chunk, type, key), texts[SUBJECT_TEXTS];
+    if (method.failed) return BLANK_SUBJECT;
+    read_slots(&method, type, stacks->slots);
+    for (int text = 0; text < SUBJECT_TEXTS; text++) {
+        int at = stacks->text_fields[text];
+        texts[text] = at < 0 ? (Cursor){.failed = true}
+                             : chunk_text(stacks->chunk, &type->fields[at],
+                                          chunk_cursor(stacks->chunk, stacks->slots[at].start));
+    }
+    subject = frame_table_subject(stacks->table, ROLE_METHOD, texts, SUBJECT_TEXTS);
+    return remember(&stacks->method_subjects, key, subject);
 }
 
-uint32_t stacks_method(Stacks *stacks, uint64_t key) {
-    uint32_t entry = idmap_get(&stacks->method_pool->by_key, key);
-    if (entry == ABSENT) return 0;
-    return stacks->method_of_entry[entry] ? stacks->method_of_entry[entry]
-                                          : resolve_method(stacks, entry);
-}
-
-static Marked method_label(Stacks *stacks, const Method *method, uint32_t type, int32_t line) {
-    FrameKey key = {ROLE_METHOD, method->owner, method->name, method->descriptor, type, line};
-    return frame_table_label(stacks->table, &key);
+static uint32_t type_subject(Stacks *stacks, uint64_t key) {
+    if (stacks->frame_type_field < 0) return BLANK_SUBJECT;
+    uint32_t subject = idmap_get(&stacks->type_subjects, key);
+    if (subject != ABSENT) return subject;
+    const Type *type = stacks->frame_type->fields[stacks->frame_type_field].type;
+    Cursor text = constant_text(stacks->chunk, type, key);
+    subject = frame_table_subject(stacks->table, ROLE_METHOD, &text, 1);
+    return remember(&stacks->type_subjects, key, subject);
 }
 
 static uint64_t varint_at(const Slot *slots, int position) {
     return position < 0 ? 0 : slots[position].varint;
 }
 
-// Of the frame that `frame_slots` holds.
-static Marked frame_label(Stacks *stacks, Method *method) {
-    const Slot *slots = stacks->frame_slots;
-    uint64_t type_key = varint_at(slots, stacks->frame_type_field);
-    bool is_cached = type_key < COMMON_FRAME_TYPES && stacks->line_field < 0;
-    if (is_cached && method->labelled >> type_key & 1) return method->labels[type_key];
-    uint32_t type = text_at(stacks, stacks->frame_type, slots, stacks->frame_type_field);
-    Marked label =
-        method_label(stacks, method, type, (int32_t)varint_at(slots, stacks->line_field));
-    if (is_cached) {
-        method->labels[type_key] = label;
-        method->labelled |= (uint8_t)(1U << type_key);
+// Reads the next frame, however it is laid out. Gives its label.
+static uint32_t read_any_frame(Stacks *stacks, Cursor *frames, uint32_t *method) {
+    Cursor constant, *frame = frames;
+    if (stacks->trace_type->fields[stacks->frames_field].pooled) {
+        constant = chunk_constant(stacks->chunk, stacks->frame_type, cursor_varint(frames));
+        frame = &constant;
     }
+    read_slots(frame, stacks->frame_type, stacks->slots);
+    uint64_t method_key = varint_at(stacks->slots, stacks->method_field);
+    uint64_t type_key = varint_at(stacks->slots, stacks->frame_type_field);
+    int32_t line = frame->failed ? 0 : (int32_t)varint_at(stacks->slots, stacks->line_field);
+    *method = frame->failed ? BLANK_SUBJECT : method_subject(stacks, method_key);
+    return frame_table_label(stacks->table, *method, type_subject(stacks, type_key), line);
+}
+
+// The usual frame is four varints: a method in under 8 bytes, two that do not matter here, and a
+// type in one byte. Its label goes by the bytes of the first and last, so nothing is decoded.
+static uint32_t read_frame(Stacks *stacks, Cursor *frames) {
+    uint32_t method;
+    if (!stacks->has_usual_frames || cursor_left(frames) < 16)
+        return read_any_frame(stacks, frames, &method);
+    uint64_t head = load_little_endian(frames->at), method_end = ~head & TOP_BITS >> 8;
+    if (!method_end) return read_any_frame(stacks, frames, &method);
+    const uint8_t *rest = frames->at + lowest_bit(method_end) / 8 + 1;
+    uint64_t second_end = ~load_little_endian(rest) & TOP_BITS;
+    second_end &= second_end - 1;
+    if (!second_end) return read_any_frame(stacks, frames, &method);
+    const uint8_t *type = rest + lowest_bit(second_end) / 8 + 1;
+    if (*type >= 0x80) return read_any_frame(stacks, frames, &method);
+
+    uint64_t bytes = (head & (method_end ^ (method_end - 1))) | (uint64_t)*type << 56;
+    uint32_t label = idmap_get(&stacks->label_of_bytes, bytes);
+    if (label == ABSENT)
+        return remember(&stacks->label_of_bytes, bytes, read_any_frame(stacks, frames, &method));
+    frames->at = type + 1;
     return label;
 }
 
-static bool read_path(Stacks *stacks, Cursor frames, Trace *trace) {
-    bool pooled = stacks->trace_type->fields[stacks->frames_field].pooled;
-    size_t depth = cursor_count(&frames);
-    if (depth > MAX_STACK_DEPTH) {
-        PyErr_Format(PyExc_OverflowError, "a stack passes the limit of %d frames", MAX_STACK_DEPTH);
-        return false;
-    }
-    if (!buffer_reserve(&stacks->path, depth * sizeof(Marked))) return false;
-    for (size_t at = 0; at < depth; at++) {
-        Cursor constant, *frame = &frames;
-        if (pooled) {
-            constant = chunk_constant(stacks->chunk, stacks->frame_type, cursor_varint(&frames));
-            frame = &constant;
-        }
-        read_slots(frame, stacks->frame_type, stacks->frame_slots);
-        uint64_t key = varint_at(stacks->frame_slots, stacks->method_field);
-        uint32_t method = frame->failed ? 0 : stacks_method(stacks, key);
-        if (method == ABSENT) return false;
-        if (!at) trace->top_method = method;
-        Marked label = frame_label(stacks, &ITEMS(Method, stacks->methods)[method]);
-        if (label.id == ABSENT) return false;
-        ITEMS(Marked, stacks->path)[at] = label;
-    }
-    stacks->path.size = depth * sizeof(Marked);
-    return true;
+static size_t common_suffix(const uint8_t *one_end, const uint8_t *other_end, size_t most) {
+    size_t size = 0;
+    while (size + 8 <= most && memcmp(one_end - size - 8, other_end - size - 8, 8) == 0) size += 8;
+    return size;
 }
 
-static Marked marker(Stacks *stacks, Role role) {
-    Marked label = frame_table_label(stacks->table, &(FrameKey){.role = role});
-    return frame_table_extend(stacks->table, (Marked){0, 0}, label);
-}
-
-static Marked resolve_trace(Stacks *stacks, uint32_t entry, Trace *trace) {
-    Cursor cursor = chunk_entry(stacks->chunk, stacks->trace_pool, entry), frames = {0};
-    bool is_truncated = false;
-    // The frames usually come last, and then need no skipping.
-    int last = stacks->frames_field > stacks->truncated_field ? stacks->frames_field
-                                                              : stacks->truncated_field;
-    for (int at = 0; at <= last; at++) {
-        Cursor field = cursor;
-        if (at == stacks->frames_field) frames = field;
-        if (at == stacks->truncated_field) is_truncated = cursor_byte(&field);
-        if (at < last) skip_field(&cursor, &stacks->trace_type->fields[at], 1);
+// The frames must run to the cursor's end, if they are to be compared with the last trace's.
+static Marked resolve_frames(Stacks *stacks, Cursor frames, size_t depth, Marked root) {
+    size_t known = ITEM_COUNT(Level, stacks->levels), shared_bytes = 0;
+    stacks->levels.size = 0;
+    if (!buffer_reserve(&stacks->levels, (depth + 1) * sizeof(Level))) return FAILED;
+    Level *levels = ITEMS(Level, stacks->levels);
+    const uint8_t *end = frames.end;
+    bool is_last_field = stacks->frames_field == stacks->trace_type->field_count - 1;
+    if (known && is_last_field && levels[0].node.id == root.id) {
+        size_t most = levels[known - 1].bytes, left = cursor_left(&frames);
+        shared_bytes = common_suffix(end, stacks->last_end, left < most ? left : most);
     }
-    stacks->path.size = 0;
-    if (stacks->frames_field >= 0 && !read_path(stacks, frames, trace)) return FAILED;
-    size_t depth = ITEM_COUNT(Marked, stacks->path);
-    Marked node = is_truncated ? marker(stacks, ROLE_TRUNCATED)
-                  : depth      ? (Marked){0, 0}
-                               : marker(stacks, ROLE_NO_STACK);
-    while (depth-- > 0)
-        node = frame_table_extend(stacks->table, node, ITEMS(Marked, stacks->path)[depth]);
+    levels[0] = (Level){.node = root};
+    frames = chunk_cursor(stacks->chunk, frames.at);
+    size_t level = depth;
+    for (; level > 0 && frames.at <= end; level--) {
+        uint32_t bytes = (uint32_t)(end - frames.at);
+        if (bytes <= shared_bytes && level < known && levels[level].bytes == bytes) break;
+        levels[level].bytes = bytes;
+        if ((levels[level].label = read_frame(stacks, &frames)) == ABSENT) return FAILED;
+    }
+    if (frames.at > end) return root; // the file is changing under us
+    Marked node = levels[level].node;
+    while (level++ < depth)
+        node = levels[level].node = frame_table_extend(stacks->table, node, levels[level].label);
+    if (node.id != ABSENT) stacks->levels.size = (depth + 1) * sizeof(Level);
+    stacks->last_end = end;
     return node;
 }
 
-const Trace *stacks_trace(Stacks *stacks, uint64_t key) {
+static Marked marker(Stacks *stacks, Role role) {
+    uint32_t subject = frame_table_subject(stacks->table, role, NULL, 0);
+    uint32_t label = frame_table_label(stacks->table, subject, BLANK_SUBJECT, 0);
+    return frame_table_extend(stacks->table, (Marked){0, 0}, label);
+}
+
+// Gives a cursor at the first frame that ends where the trace does.
+static Cursor open_trace(const Stacks *stacks, size_t entry, size_t *depth, bool *is_truncated) {
+    const Entry *found = &ITEMS(Entry, stacks->trace_pool->entries)[entry];
+    Cursor cursor = cursor_at(stacks->chunk->view.buf, found->end, found->start), frames = {0};
+    // The frames usually come last, and then need no skipping.
+    int last = stacks->frames_field > stacks->truncated_field ? stacks->frames_field
+                                                              : stacks->truncated_field;
+    *is_truncated = false;
+    for (int at = 0; at <= last; at++) {
+        Cursor field = cursor;
+        if (at == stacks->frames_field) frames = field;
+        if (at == stacks->truncated_field) *is_truncated = cursor_byte(&field);
+        if (at < last) skip_field(&cursor, &stacks->trace_type->fields[at], 1);
+    }
+    *depth = stacks->frames_field < 0 ? 0 : cursor_count(&frames);
+    return frames;
+}
+
+static Marked resolve_trace(Stacks *stacks, uint32_t entry) {
+    size_t depth;
+    bool is_truncated;
+    Cursor frames = open_trace(stacks, entry, &depth, &is_truncated);
+    if (depth > MAX_STACK_DEPTH) {
+        PyErr_Format(PyExc_OverflowError, "a stack passes the limit of %d frames", MAX_STACK_DEPTH);
+        return FAILED;
+    }
+    if (!depth) return marker(stacks, is_truncated ? ROLE_TRUNCATED : ROLE_NO_STACK);
+    Marked root = is_truncated ? marker(stacks, ROLE_TRUNCATED) : (Marked){0, 0};
+    return resolve_frames(stacks, frames, depth, root);
+}
+
+Trace *stacks_trace(Stacks *stacks, uint64_t key) {
     uint32_t entry = idmap_get(&stacks->trace_pool->by_key, key);
     Trace *trace = entry == ABSENT ? &stacks->no_trace : &stacks->traces[entry];
     if (entry == ABSENT && key) stacks->chunk->unresolved_stacks++;
     if (!trace->node.id)
         trace->node =
-            entry == ABSENT ? marker(stacks, ROLE_NO_STACK) : resolve_trace(stacks, entry, trace);
+            entry == ABSENT ? marker(stacks, ROLE_NO_STACK) : resolve_trace(stacks, entry);
     return trace->node.id == ABSENT ? NULL : trace;
 }
 
-Marked stacks_add_class(Stacks *stacks, Marked node, const Field *field, const Slot *slot) {
-    FrameKey key = {.role = ROLE_CLASS, .owner = text_of(stacks, field, slot)};
-    if (!key.owner) return node;
-    return frame_table_extend(stacks->table, node, frame_table_label(stacks->table, &key));
+static Marked add_leaf(Stacks *stacks, Trace *trace, uint32_t label) {
+    if (label == ABSENT) return FAILED;
+    if (trace->last_leaf != label + 1) {
+        trace->last_leaf = label + 1;
+        trace->with_leaf = frame_table_extend(stacks->table, trace->node, label);
+    }
+    return trace->with_leaf;
 }
 
-Marked stacks_add_method(Stacks *stacks, Marked node, uint32_t method) {
-    if (method == ABSENT) return FAILED;
-    if (!method) return node;
-    Marked label = method_label(stacks, &ITEMS(Method, stacks->methods)[method], 0, 0);
-    return frame_table_extend(stacks->table, node, label);
+Marked stacks_add_class(Stacks *stacks, Trace *trace, const Type *type, uint64_t key) {
+    if (type != stacks->class_type) idmap_free(&stacks->class_labels);
+    stacks->class_type = type;
+    uint32_t known = idmap_get(&stacks->class_labels, key);
+    if (known == ABSENT) {
+        Cursor text = constant_text(stacks->chunk, type, key);
+        known = 0;
+        if (!text.failed) {
+            uint32_t subject = frame_table_subject(stacks->table, ROLE_CLASS, &text, 1);
+            known = frame_table_label(stacks->table, subject, BLANK_SUBJECT, 0) + 1;
+            if (!known) return FAILED;
+        }
+        if (!idmap_put(&stacks->class_labels, key, known)) return FAILED;
+    }
+    return known ? add_leaf(stacks, trace, known - 1) : trace->node;
+}
+
+static uint32_t top_method(Stacks *stacks, const Trace *trace) {
+    if (trace == &stacks->no_trace) return BLANK_SUBJECT;
+    size_t depth;
+    bool is_truncated;
+    Cursor frames = open_trace(stacks, (size_t)(trace - stacks->traces), &depth, &is_truncated);
+    uint32_t method = BLANK_SUBJECT;
+    if (depth) read_any_frame(stacks, &frames, &method);
+    return method;
+}
+
+Marked stacks_add_method(Stacks *stacks, Trace *trace, uint64_t key, bool unless_on_top) {
+    uint32_t method = method_subject(stacks, key);
+    if (method == BLANK_SUBJECT || (unless_on_top && method == top_method(stacks, trace)))
+        return trace->node;
+    return add_leaf(stacks, trace, frame_table_label(stacks->table, method, BLANK_SUBJECT, 0));
 }

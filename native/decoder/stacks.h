@@ -4,25 +4,24 @@
 #include "decoder/chunk.h"
 #include "decoder/frames.h"
 
-enum { COMMON_FRAME_TYPES = 8 };
-
 typedef struct {
-    uint8_t labelled; // a bit for each of `labels`
-    uint32_t owner, name, descriptor;
-    Marked labels[COMMON_FRAME_TYPES]; // by the frame type's key, where lines are not kept
-} Method;
-
-typedef struct {
-    Marked node;         // its id is 0 until the trace is resolved
-    uint32_t top_method; // an index into `methods`
+    Marked node;        // its id is 0 until the trace is resolved
+    uint32_t last_leaf; // the label last added to it, plus one, and the node that this gave
+    Marked with_leaf;
 } Trace;
 
-// Field positions are -1 where a type lacks the field.
+// A frame of the trace that was resolved last.
 typedef struct {
+    uint32_t bytes; // from the frame's start to the trace's end
+    uint32_t label;
+    Marked node;
+} Level;
+
+// Field positions are -1 where a type lacks the field.
+typedef struct Stacks {
     Chunk *chunk;
     FrameTable *table;
-    Slot *frame_slots, *slots;
-    Buffer path; // of Marked: the labels of the trace being resolved
+    Slot *slots;
 
     const Type *trace_type;
     const Pool *trace_pool;
@@ -30,26 +29,31 @@ typedef struct {
     Trace no_trace;
     int truncated_field, frames_field;
 
+    // One trace after another mostly has the same root end, in the same bytes.
+    Buffer levels; // of Level, by depth; the first is the root
+    const uint8_t *last_end;
+
     const Type *frame_type;
     int method_field, line_field, frame_type_field;
+    bool has_usual_frames;
+    IdMap label_of_bytes;  // for usual frames
+    IdMap type_subjects;   // by the frame type's key
+    IdMap method_subjects; // by the method's key
 
     const Type *method_type;
-    const Pool *method_pool;
-    int owner_field, name_field, descriptor_field;
-    Buffer methods;            // of Method; the first stands for a missing one
-    uint32_t *method_of_entry; // 0 until it is resolved
+    int text_fields[SUBJECT_TEXTS];
+
+    const Type *class_type;
+    IdMap class_labels; // by key: 0 for a class with no name, or the label plus one
 } Stacks;
 
-// `trace_type` may be null. Free the result even on failure.
-bool stacks_init(Stacks *stacks, Chunk *chunk, FrameTable *table, const Type *trace_type);
+// Makes `chunk->stacks` ready for this table and type, which may be null.
+bool stacks_prepare(Chunk *chunk, FrameTable *table, const Type *trace_type);
 void stacks_free(Stacks *stacks);
 
 // Null on failure. A trace that is missing or empty is the one frame that says so.
-const Trace *stacks_trace(Stacks *stacks, uint64_t key);
+Trace *stacks_trace(Stacks *stacks, uint64_t key);
 
-// Each gives `node` with a leaf added, or as it is if the field refers to nothing.
-Marked stacks_add_class(Stacks *stacks, Marked node, const Field *field, const Slot *slot);
-Marked stacks_add_method(Stacks *stacks, Marked node, uint32_t method);
-
-// An index into `methods`, or ABSENT on failure.
-uint32_t stacks_method(Stacks *stacks, uint64_t key);
+// Each gives the trace's node with a leaf added, or as it is if the key refers to nothing.
+Marked stacks_add_class(Stacks *stacks, Trace *trace, const Type *type, uint64_t key);
+Marked stacks_add_method(Stacks *stacks, Trace *trace, uint64_t key, bool unless_on_top);

@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     PyObject ob_base;
     Buffer series, cells;
+    Buffer first_series; // by node; most nodes have one thread, which then needs no hashing
     IdMap series_of_key, cell_of_key;
     int shift;
     int64_t earliest_ns, latest_ns, total;
@@ -72,13 +73,17 @@ static bool fit(Tally *tally) {
 }
 
 static uint32_t find_series(Tally *tally, uint32_t node, uint32_t thread) {
+    while (ITEM_COUNT(uint32_t, tally->first_series) <= node)
+        if (!PUSH(uint32_t, tally->first_series, ABSENT)) return ABSENT;
+    uint32_t *first = &ITEMS(uint32_t, tally->first_series)[node];
+    if (*first != ABSENT && ITEMS(Series, tally->series)[*first].thread == thread) return *first;
     uint64_t key = (uint64_t)node << 32 | thread;
-    uint32_t series = idmap_get(&tally->series_of_key, key);
+    uint32_t series = *first == ABSENT ? ABSENT : idmap_get(&tally->series_of_key, key);
     if (series != ABSENT) return series;
     series = (uint32_t)ITEM_COUNT(Series, tally->series);
-    bool added = PUSH(Series, tally->series, node, thread, ABSENT) &&
-                 idmap_put(&tally->series_of_key, key, series);
-    return added ? series : ABSENT;
+    if (!PUSH(Series, tally->series, node, thread, ABSENT)) return ABSENT;
+    if (*first == ABSENT) return *first = series;
+    return idmap_put(&tally->series_of_key, key, series) ? series : ABSENT;
 }
 
 static bool add_row(Tally *tally, const Column *columns, size_t row) {
@@ -149,6 +154,7 @@ static void tally_dealloc(PyObject *self) {
     Tally *tally = (Tally *)self;
     buffer_free(&tally->series);
     buffer_free(&tally->cells);
+    buffer_free(&tally->first_series);
     idmap_free(&tally->series_of_key);
     idmap_free(&tally->cell_of_key);
     free_instance(self);
