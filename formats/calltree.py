@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 from jfrtool.formats import _decoder
@@ -32,6 +33,31 @@ class View(NamedTuple):
         return total * self.minwidth / 100
 
 
+def join_by_name(
+    profiles: Sequence[Profile], view: View, display: Callable[[str], str]
+) -> tuple[list[str], _decoder.Tree, list[bytes]]:
+    """Sorted names, one tree that they label, and the node of each cell of each profile."""
+    frames = [[display(frame.name) for frame in each.frames] for each in profiles]
+    roots = [[[*map(display, view.roots(thread))] for thread in each.threads] for each in profiles]
+    names = sorted(set().union(*frames, *chain(*roots)))
+    label_of = {name: label for label, name in enumerate(names)}.__getitem__
+
+    tree = _decoder.Tree()
+    nodes = [
+        tree.graft(
+            profile.parents,
+            profile.labels,
+            column(map(label_of, frame_names)),
+            profile.cells.nodes,
+            profile.cells.threads,
+            column(tree.add_path(column(map(label_of, path))) for path in root_names),
+            view.reverse,
+        )
+        for profile, frame_names, root_names in zip(profiles, frames, roots, strict=True)
+    ]
+    return names, tree, nodes
+
+
 class CallTree:
     """Columns with a row for each node. Row 0 is the root, and a subtree is `sizes[row]` rows."""
 
@@ -42,24 +68,8 @@ class CallTree:
         heaviest_first: bool = False,
         display: Callable[[str], str] = printable,
     ) -> None:
-        frame_names = [display(frame.name) for frame in profile.frames]
-        root_names = [[*map(display, view.roots(thread))] for thread in profile.threads]
-        self.names = sorted({*frame_names}.union(*root_names))
-        label_of = {name: label for label, name in enumerate(self.names)}.__getitem__
-
-        tree = _decoder.Tree()
-        roots = column(tree.add_path(column(map(label_of, names))) for names in root_names)
-        cells = profile.cells
-        nodes = tree.graft(
-            profile.parents,
-            profile.labels,
-            column(map(label_of, frame_names)),
-            cells.nodes,
-            cells.threads,
-            roots,
-            view.reverse,
-        )
-        rows = tree.preorder(nodes, cells.weights, heaviest_first)
+        self.names, tree, (nodes,) = join_by_name([profile], view, display)
+        rows = tree.preorder(nodes, profile.cells.weights, heaviest_first)
         self.depths, self.labels, self.selves, self.totals, self.sizes = map(numbers, rows)
         self._view = view
 
