@@ -200,15 +200,19 @@ class ProfileBuilder:
         sibling.tally.widen_to(0 if keeps_time else ONE_BUCKET)
         return sibling
 
-    def add_profile(self, profile: Profile) -> None:
-        cells = profile.cells
+    def adopt(self, profile: Profile, nodes: bytes, threads: bytes) -> tuple[bytes, bytes]:
+        """What these nodes and threads of the profile are numbered here."""
         labels = column(self.frames[frame] for frame in profile.frames)
-        groups = zeros(len(numbers(cells.nodes)))
+        groups = zeros(len(numbers(nodes)))
         nodes = self.tree.graft(
-            profile.parents, profile.labels, labels, cells.nodes, groups, zeros(1), False
+            profile.parents, profile.labels, labels, nodes, groups, zeros(1), False
         )
         new_numbers = [self.threads[thread] for thread in profile.threads]
-        threads = column(map(new_numbers.__getitem__, numbers(cells.threads)))
+        return nodes, column(map(new_numbers.__getitem__, numbers(threads)))
+
+    def add_profile(self, profile: Profile) -> None:
+        cells = profile.cells
+        nodes, threads = self.adopt(profile, cells.nodes, cells.threads)
         self.tally.widen_to(profile.bucket_shift)
         self.tally.add(nodes, threads, cells.times_ns, cells.weights, cells.counts)
 

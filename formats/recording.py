@@ -20,7 +20,7 @@ from jfrtool.formats.jfr.sources import Sources
 from jfrtool.formats.names import Naming
 from jfrtool.formats.observer import Damage, Observer
 from jfrtool.formats.profile import Profile
-from jfrtool.formats.request import Request, make_profile
+from jfrtool.formats.request import Harvest, Request, make_profile
 
 
 def open(*paths: str | os.PathLike[str], strict: bool = False) -> Recording:
@@ -38,16 +38,24 @@ class Recording:
         if not paths:
             raise UsageError("there is nothing to read: name a recording")
         self.observer = observer
-        self.files = [file for path in paths for file in files_in(path)]
+        self.files = self._files_in(paths)
         self.chunks: list[ChunkEntry] = []
         self.texts: list[Input] = []  # of collapsed stacks
         self._spool = Spool()
-        found = [damage for file in self.files for damage in self._add(file)]
+        self.sources = Sources(self.chunks, observer)
+        self._report(self._index())
+
+    def _files_in(self, paths: Sequence[Path]) -> list[Path]:
+        return [file for path in paths for file in files_in(path)]
+
+    def _index(self) -> list[Damage]:
+        return [damage for file in self.files for damage in self._add(file)]
+
+    def _report(self, found: list[Damage]) -> None:
         if not self.chunks and not self.texts:
             raise Unreadable(found[0].input, found[0].cause)
         for damage in found:
-            observer.damaged(damage)
-        self.sources = Sources(self.chunks, observer)
+            self.observer.damaged(damage)
 
     def _add(self, path: Path) -> Iterator[Damage]:
         try:
@@ -128,6 +136,9 @@ class Recording:
                 for glob in globs
             )
         ]
+
+    def read_into(self, harvest: Harvest) -> None:
+        harvest.read(self)
 
     def events(self, *types: str) -> Iterator[records.Record]:
         """The events of these types, or of all, in the order of the file. Types may be globs."""

@@ -68,33 +68,48 @@ def make_profiles(recording: Recording, request: Request, with_others: bool) -> 
             plans[at] = plans[at]._replace(weight=Weight.COUNT, remarks=remarks)
 
 
-def _make(recording: Recording, request: Request, plans: list[Plan]) -> list[Profile]:
-    shared = ProfileBuilder()
-    selector = Selector(request.filters, request.naming, shared, recording.span_ns)
-    gatherers = [Gatherer(plan, selector, shared.sibling(request.keeps_time)) for plan in plans]
-    background = Background(request.keeps_time)
-    all_readers: list[Background | Gatherer] = [background, *gatherers]
-    for done, entry in enumerate(recording.chunks, 1):
-        readers = [each for each in all_readers if each.needs(entry)]
-        if readers:
-            with entry.open(recording.observer) as chunk:
-                context = Context(chunk)
-                for reader in readers:
-                    reader.add(context)
-        recording.observer.on_progress("Reading", done, len(recording.chunks))
-    text_remarks = _add_texts(recording, request, gatherers[0].builder) if recording.texts else []
+class Harvest:
+    """The profiles of one request while they are gathered."""
 
+    def __init__(self, request: Request, plans: list[Plan], span_ns: tuple[int, int]) -> None:
+        shared = ProfileBuilder()
+        self.request = request
+        self.selector = Selector(request.filters, request.naming, shared, span_ns)
+        self.gatherers = [
+            Gatherer(plan, self.selector, shared.sibling(request.keeps_time)) for plan in plans
+        ]
+        self.background = Background(request.keeps_time)
+        self.text_remarks: list[str] = []
+
+    def read(self, recording: Recording) -> None:
+        all_readers: list[Background | Gatherer] = [self.background, *self.gatherers]
+        for done, entry in enumerate(recording.chunks, 1):
+            readers = [each for each in all_readers if each.needs(entry)]
+            if readers:
+                with entry.open(recording.observer) as chunk:
+                    context = Context(chunk)
+                    for reader in readers:
+                        reader.add(context)
+            recording.observer.on_progress("Reading", done, len(recording.chunks))
+        if recording.texts:
+            self.text_remarks += _add_texts(recording, self.request, self.gatherers[0].builder)
+
+
+def _make(recording: Recording, request: Request, plans: list[Plan]) -> list[Profile]:
+    harvest = Harvest(request, plans, recording.span_ns)
+    recording.read_into(harvest)
+    selector = harvest.selector
     (start, end), (first, last) = recording.span_ns, selector.kept_span_ns
-    origin = background.origin()._replace(
+    origin = harvest.background.origin()._replace(
         inputs=tuple(dict.fromkeys(file.base_name for file in recording.inputs)),
         span_ns=(max(start, first), min(end, last)) if recording.chunks else None,
     )
     profiles = []
-    for gatherer in gatherers:
+    for gatherer in harvest.gatherers:
         plan = gatherer.plan
         own_origin = origin._replace(
             event_types=plan.event_types + ("collapsed stacks",) * bool(recording.texts),
-            remarks=(*plan.remarks, *gatherer.finish(), *text_remarks),
+            remarks=(*plan.remarks, *gatherer.finish(), *harvest.text_remarks),
         )
         profiles.append(Profile(plan.name, plan.unit, own_origin, gatherer.builder))
     if not profiles[0].total:

@@ -57,6 +57,12 @@ class Background:
         for batch in chunk.select(queries):
             self.gc_pauses += zip(numbers(batch.times_ns), numbers(batch.weights), strict=True)
 
+    def absorb(self, other: Background) -> None:
+        self.lost.update(other.lost)
+        self.failed_walks.update(other.failed_walks)
+        self.producers |= other.producers
+        self.gc_pauses = [*longest_pauses(self.gc_pauses + other.gc_pauses)]
+
     def origin(self) -> Origin:
         return Origin(
             lost=+self.lost,

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from jfrtool.formats.columns import column, numbers
 from jfrtool.formats.jfr.catalog import FREE
 from jfrtool.formats.jfr.chunk import Batch, Query, number_position, time_position
 from jfrtool.formats.jfr.context import Context
-from jfrtool.formats.profile import Process, ProfileBuilder
+from jfrtool.formats.profile import Process
 
 ADDRESS = "address"
 
@@ -41,8 +43,18 @@ class Leaks:
             if row > latest.get(address, ()):
                 latest[address] = row
 
-    def add_to(self, builder: ProfileBuilder) -> None:
+    def absorb(self, other: Leaks, adopt: Callable[[bytes, bytes], tuple[bytes, bytes]]) -> None:
+        """`adopt` renumbers the other's nodes and threads."""
+        self.saw_frees |= other.saw_frees
+        unfreed = other.unfreed()
+        adopted = zip(*map(numbers, adopt(unfreed.nodes, unfreed.threads)), strict=True)
+        for process, rows in other._latest.items():
+            latest = self._latest.setdefault(process, {})
+            for address, row in rows.items():
+                row = (*row[:3], *next(adopted), row[5]) if len(row) > 3 else row
+                latest[address] = max(row, latest.get(address, ()))
+
+    def unfreed(self) -> Batch:
         rows = [row for latest in self._latest.values() for row in latest.values() if len(row) > 3]
-        if rows:
-            times, _, _, nodes, threads, weights = zip(*rows, strict=True)
-            builder.tally.add(*map(column, (nodes, threads, times, weights)))
+        times, _, offsets, *details = (column(row[at] for row in rows) for at in range(6))
+        return Batch._make((offsets, times, *details, b""))

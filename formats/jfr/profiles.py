@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
+from functools import partial
 from typing import NamedTuple
 
 from jfrtool.formats.columns import ids
@@ -12,6 +13,7 @@ from jfrtool.formats.jfr import catalog
 from jfrtool.formats.jfr.catalog import Measure
 from jfrtool.formats.jfr.chunk import (
     NOWHERE,
+    Batch,
     Chunk,
     ChunkEntry,
     Query,
@@ -24,7 +26,7 @@ from jfrtool.formats.jfr.metadata import Class
 from jfrtool.formats.jfr.records import ns_per_unit, pooled_text
 from jfrtool.formats.jfr.selector import Selector, gated
 from jfrtool.formats.jfr.sources import Part, profile_of_state
-from jfrtool.formats.profile import ProfileBuilder
+from jfrtool.formats.profile import Origin, Profile, ProfileBuilder
 from jfrtool.formats.units import counted
 
 
@@ -63,6 +65,15 @@ class Plan(NamedTuple):
         return tuple(dict.fromkeys(each.event for part in self.parts for each in part.measures))
 
 
+class Gathered(NamedTuple):
+    """What a gatherer holds, fit to send to another process."""
+
+    profile: Profile
+    leaks: Leaks | None
+    counters: dict[str, None]
+    unresolved: int
+
+
 class Gatherer:
     """Adds one profile's events to a builder, a chunk at a time."""
 
@@ -90,10 +101,24 @@ class Gatherer:
             if self._leaks:
                 self._leaks.add_allocations(context, batch)
             else:
-                self.builder.tally.add(batch.nodes, batch.threads, batch.times_ns, batch.weights)
+                self.keep(batch)
         self._unresolved += chunk.unresolved_stacks - unresolved_before
         if self.plan.name == "cpu" and context.counter:
             self._counters[context.counter] = None
+
+    def keep(self, batch: Batch) -> None:
+        self.builder.tally.add(batch.nodes, batch.threads, batch.times_ns, batch.weights)
+
+    def gathered(self) -> Gathered:
+        profile = Profile(self.plan.name, self.plan.unit, Origin(), self.builder)
+        return Gathered(profile, self._leaks, self._counters, self._unresolved)
+
+    def absorb(self, other: Gathered) -> None:
+        self.builder.add_profile(other.profile)
+        if self._leaks and other.leaks:
+            self._leaks.absorb(other.leaks, partial(self.builder.adopt, other.profile))
+        self._counters |= other.counters
+        self._unresolved += other.unresolved
 
     def finish(self) -> list[str]:
         """Gives remarks on the events."""
@@ -101,7 +126,7 @@ class Gatherer:
         if self._unresolved:
             remarks.append(f"the recording lacks the stack of {counted(self._unresolved, 'event')}")
         if self._leaks:
-            self._leaks.add_to(self.builder)
+            self.keep(self._leaks.unfreed())
             if not self._leaks.saw_frees:
                 remarks.append("no frees were recorded, so every allocation counts as a leak")
         return remarks

@@ -41,8 +41,8 @@ class Selector:
         self._frames = _decoder.FrameTable(
             builder.tree, _labeller(filters, naming, builder), naming.lines
         )
-        self._seen_threads: dict[str, None] = {}
-        self._seen_states: dict[str, None] = {}
+        self.seen_threads: dict[str, None] = {}
+        self.seen_states: dict[str, None] = {}
 
     def query(self, context: Context, type_id: int, declared: Class, measure: Measure) -> Query:
         """Applies every filter. A field that the type lacks counts as empty."""
@@ -53,7 +53,7 @@ class Selector:
             found = context.thread(thread_field, key)
             if self.filters.keeps_thread(found.name, found.tid):
                 return self.builder.threads[found]
-            self._seen_threads[found.name] = None
+            self.seen_threads[found.name] = None
             return DROP
 
         # The JDK's stack starts at the traced method's caller, which may be that method too.
@@ -76,7 +76,7 @@ class Selector:
             if state == NOWHERE:
                 return False
             name = pooled_text(context.chunk, declared.fields[state], key)
-            self._seen_states[plain_state(name)] = None
+            self.seen_states[plain_state(name)] = None
             return self.filters.keeps_state(name)
 
         return gated(query, state, keeps_state)
@@ -89,10 +89,10 @@ class Selector:
         if self.builder.frames:
             names = dict.fromkeys(frame.name for frame in self.builder.frames)
             return f"its stacks have frames such as {listed(names)}"
-        if self._seen_threads:
-            return f"its threads are {listed(sorted(self._seen_threads))}"
-        if self._seen_states:
-            return f"its states are {listed(sorted(self._seen_states))}"
+        if self.seen_threads:
+            return f"its threads are {listed(sorted(self.seen_threads))}"
+        if self.seen_states:
+            return f"its states are {listed(sorted(self.seen_states))}"
         start, end = self._span_ns
         span = (
             f"runs {format_duration(end - start)} from {format_time(start)} to {format_time(end)}"

@@ -29,7 +29,7 @@ class Sources:
     def __init__(self, chunks: Sequence[ChunkEntry], observer: Observer) -> None:
         self._chunks = chunks
         self._observer = observer
-        self._sampled: dict[int, set[str]] = {}
+        self.sampled: dict[int, set[str]] = {}  # the profiles in a profiler's chunk, by index
 
     def available(self) -> list[str]:
         """The profiles that have data."""
@@ -38,6 +38,11 @@ class Sources:
             for name, profile in PROFILES.items()
             if any(next(self._parts(name, source), None) for source in profile.sources)
         ]
+
+    def classify(self) -> None:
+        """Read now whatever choosing could need from the chunks."""
+        for index in range(len(self._chunks)):
+            self._holds(index, "cpu", EXECUTION_SAMPLE)
 
     def choose(self, name: str) -> tuple[list[Part], list[str]]:
         """The parts to use, and the event types left out because they tell the same story."""
@@ -63,10 +68,10 @@ class Sources:
         entry = self._chunks[index]
         if event != EXECUTION_SAMPLE or entry.is_from_jvm or event not in entry.counts:
             return event in entry.counts
-        if index not in self._sampled:
+        if index not in self.sampled:
             with entry.open(self._observer) as chunk:
-                self._sampled[index] = set(_sampled_profiles(Context(chunk)))
-        return name in self._sampled[index]
+                self.sampled[index] = set(_sampled_profiles(Context(chunk)))
+        return name in self.sampled[index]
 
 
 def profile_of_state(context: Context, declared: Class) -> Callable[[int], str]:
