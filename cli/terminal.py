@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from jfrtool.formats.observer import Damage, Observer
+from jfrtool.formats.profile import Profile
 from jfrtool.formats.recording import Recording
 from jfrtool.formats.text import printable
+from jfrtool.formats.units import format_weight
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -23,6 +25,12 @@ _BAR_DELAY_S = 0.5
 def note(text: str) -> None:
     """One line on stderr. Control characters, which a recording can smuggle in, are shown."""
     print(printable(text), file=sys.stderr)
+
+
+def headline(profile: Profile) -> str:
+    amount = format_weight(profile.total, profile.unit)
+    unit = "" if profile.unit.removesuffix("s") in amount else f", in {profile.unit}"
+    return f"{profile.name} profile: {amount}{unit}, from {', '.join(profile.origin.event_types)}"
 
 
 class TerminalObserver(Observer):
@@ -65,10 +73,14 @@ def _start_bar() -> Progress:
 
 
 @contextmanager
-def reading(inputs: Sequence[Path], strict: bool) -> Iterator[Recording]:
+def reading(
+    inputs: Sequence[Path],
+    strict: bool,
+    read: Callable[[Sequence[Path], Observer], Recording] = Recording,
+) -> Iterator[Recording]:
     observer = TerminalObserver(strict)
     try:
-        recording = Recording(inputs, observer)
+        recording = read(inputs, observer)
         for path in inputs:
             parts = Path(f"{path}.parts")
             if parts.is_dir() and parts not in inputs:

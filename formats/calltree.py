@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple, TypeVar
@@ -68,24 +69,49 @@ class CallTree:
         heaviest_first: bool = False,
         display: Callable[[str], str] = printable,
     ) -> None:
-        self.names, tree, (nodes,) = join_by_name([profile], view, display)
-        rows = tree.preorder(nodes, profile.cells.weights, heaviest_first)
+        self.names, self._tree, (self._nodes,) = join_by_name([profile], view, display)
+        rows = self._tree.preorder(self._nodes, profile.cells.weights, heaviest_first)
         self.depths, self.labels, self.selves, self.totals, self.sizes = map(numbers, rows)
+        self._profile = profile
         self._view = view
 
     def paths(self, labels: Sequence[_Label]) -> Iterator[tuple[list[_Label], int]]:
         """Each stack that the view keeps, root first, with its weight. The list is reused."""
+        return ((path, self.selves[row]) for path, row in self._kept(labels))
+
+    def paths_by_thread(
+        self, labels: Sequence[_Label]
+    ) -> Iterator[tuple[list[_Label], list[tuple[Thread, int]]]]:
+        """Likewise, with each thread's weight. Not for a tree that is heaviest first."""
+        cells, threads = self._profile.cells, self._profile.threads
+        weights: defaultdict[int, Counter[int]] = defaultdict(Counter)
+        columns = map(numbers, (self._nodes, cells.threads, cells.weights))
+        for node, thread, weight in zip(*columns, strict=True):
+            if weight:
+                weights[node][thread] += weight
+        # Weighed by their own numbers, the nodes tell which row each is in.
+        node_of_row = numbers(self._tree.preorder(column(weights), column(weights), False)[2])
+        for path, row in self._kept(labels):
+            yield path, sorted((threads[n], w) for n, w in weights[node_of_row[row]].items())
+
+    def used_labels(self) -> list[int]:
+        """Those in the stacks that the view keeps."""
+        if self._view.top is None and not self._view.minwidth:
+            return sorted({*self.labels[1:]})
+        return sorted({label for path, _ in self._kept(range(len(self.names))) for label in path})
+
+    def _kept(self, labels: Sequence[_Label]) -> Iterator[tuple[list[_Label], int]]:
         least, room_at_least = self._cut()
         path: list[_Label] = []
         rows = zip(self.depths[1:], self.labels[1:], self.selves[1:], strict=True)
-        for depth, label, weight in rows:
+        for row, (depth, label, weight) in enumerate(rows, 1):
             del path[depth - 1 :]
             path.append(labels[label])
             if weight > least:
-                yield path, weight
+                yield path, row
             elif weight == least and room_at_least:
                 room_at_least -= 1
-                yield path, weight
+                yield path, row
 
     def _cut(self) -> tuple[float, int]:
         """The least weight of a stack that is kept, and how many of just that weight are."""

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
+from copy import copy
 from operator import sub
 from typing import NamedTuple
 
 from jfrtool.formats.calltree import View, join_by_name
 from jfrtool.formats.columns import column, numbers
-from jfrtool.formats.errors import JfrtoolError
-from jfrtool.formats.profile import Profile
+from jfrtool.formats.errors import JfrtoolError, NothingSelected
+from jfrtool.formats.profile import Process, Profile, Thread
+from jfrtool.formats.recording import Recording
+from jfrtool.formats.request import Request, make_profile
 from jfrtool.formats.text import printable
+from jfrtool.formats.units import listed
 
 NOISE_IN_STANDARD_ERRORS = 3
 
@@ -29,9 +33,32 @@ class Comparison(NamedTuple):
     def of(cls, before: Profile, after: Profile, normalize: bool = True) -> Comparison:
         if before.unit != after.unit:
             raise JfrtoolError(
-                f"a profile in {before.unit} cannot be compared with one in {after.unit}"
+                f"BEFORE is in {before.unit} and AFTER in {after.unit}; name a profile that both "
+                "have, or compare numbers of events with --count"
             )
-        return cls(before, after, after.total / before.total if normalize else 1.0, normalize)
+        scale = after.total / before.total if normalize else 1.0
+        return cls(_without_ids(before), _without_ids(after), scale, normalize)
+
+
+def _without_ids(profile: Profile) -> Profile:
+    """Threads and processes have other ids in each run, so they are matched by name."""
+    named = copy(profile)
+    named.threads = [Thread(each.name, 0, Process(each.process.name)) for each in profile.threads]
+    return named
+
+
+def compare(before: Recording, after: Recording, request: Request, normalize: bool) -> Comparison:
+    """With no profile named, the first that both have. Collapsed stacks go with any."""
+    if before.chunks and after.chunks and not (request.name or request.event):
+        common = [name for name in before.profile_names if name in after.profile_names]
+        if not common and before.profile_names and after.profile_names:
+            held = (f"{each.name} has {listed(each.profile_names)}" for each in (before, after))
+            raise NothingSelected(f"there is no profile to compare: {', and '.join(held)}")
+        request = request._replace(name=next(iter(common), None))
+    old, new = (make_profile(each, request) for each in (before, after))
+    if request.event and old.name != new.name:
+        raise JfrtoolError(f"--event matches {old.name} in BEFORE, but {new.name} in AFTER")
+    return Comparison.of(old, new, normalize)
 
 
 class Amount(NamedTuple):

@@ -111,6 +111,20 @@ def files_in(path: Path) -> list[Path]:
     raise JfrtoolError(f"{path}: this folder holds no .jfr files")
 
 
+def is_stream(path: Path) -> bool:
+    """Whether only this process can read it, or only once."""
+    is_descriptor = str(path) in (STANDARD_INPUT, "/dev/stdin") or path.is_relative_to("/dev/fd")
+    return is_descriptor or path.is_fifo() or path.is_char_device()
+
+
+def size_of(path: Path) -> int:
+    """0 if it cannot be told; reading the file will say why."""
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0
+
+
 class Unpacker:
     """Gives the plain files in one thing that a user named."""
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from jfrtool.formats.errors import Unreadable, UsageError
 from jfrtool.formats.filters import Filters
@@ -22,12 +23,22 @@ from jfrtool.formats.observer import Damage, Observer
 from jfrtool.formats.profile import Profile
 from jfrtool.formats.request import Harvest, Request, make_profile
 
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
-def open(*paths: str | os.PathLike[str], strict: bool = False) -> Recording:
+
+def open(
+    *paths: str | os.PathLike[str], strict: bool = False, executor: Executor | None = None
+) -> Recording:
     """Read files, archives or folders as one recording.
 
-    What is damaged is left out with a `DamageWarning`, or is an error if `strict`.
+    What is damaged is left out with a `DamageWarning`, or is an error if `strict`. With an
+    executor, its workers index the files and make the profiles; the results are the same.
     """
+    if executor:
+        from jfrtool.formats.fleet import Fleet
+
+        return Fleet([Path(path) for path in paths], Observer(strict), executor)
     return Recording([Path(path) for path in paths], Observer(strict))
 
 

@@ -1,0 +1,49 @@
+"""Decides who reads the inputs: this process, a process for each core, or a Dask cluster."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from jfrtool.formats.inputs import files_in, is_stream, size_of
+from jfrtool.formats.observer import Observer
+from jfrtool.formats.recording import Recording
+
+# With less to read, starting workers and joining their results takes longer than it saves.
+MIN_SHARED_BYTES = 2**26
+# What opening a file costs, in bytes that could be read meanwhile.
+_BYTES_PER_FILE = 2**18
+
+
+@contextmanager
+def sharing(
+    recordings: Sequence[Sequence[Path]], scheduler: str | None = None
+) -> Iterator[Callable[[Sequence[Path], Observer], Recording]]:
+    """Gives the way to open these recordings, when only profiles will be asked of them."""
+    cores = max(map(_useful_cores, recordings))
+    if not scheduler and cores == 1:
+        yield Recording
+        return
+
+    from jfrtool.cli.workers import dask_cluster, process_pool
+    from jfrtool.formats.fleet import Fleet
+
+    with dask_cluster(scheduler) if scheduler else process_pool(cores) as (executor, workers):
+
+        def read(inputs: Sequence[Path], observer: Observer) -> Recording:
+            if scheduler or _useful_cores(inputs) > 1:
+                return Fleet(inputs, observer, executor, workers)
+            return Recording(inputs, observer)
+
+        yield read
+
+
+def _useful_cores(inputs: Sequence[Path]) -> int:
+    files = [file for path in inputs for file in files_in(path)]
+    work_bytes = sum(size_of(file) + _BYTES_PER_FILE for file in files)
+    if work_bytes < MIN_SHARED_BYTES or any(map(is_stream, files)):
+        return 1
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(allowed or 1, len(files))
