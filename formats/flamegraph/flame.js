@@ -1,0 +1,205 @@
+// A flame graph. Its canvas is only as large as its window, however deep the stacks are.
+
+import { element, freshContext, snapped } from "./dom.js";
+import { fitLabel } from "./labels.js";
+import { layOut } from "./layout.js";
+import { clamp, counted, formatShare, formatWeight, sum } from "./numbers.js";
+import { Memo, shownChildren } from "./scene.js";
+import { hideTooltip, showTooltip } from "./tooltip.js";
+
+/** @import { Branch } from "./branch.js" */
+/** @import { Box } from "./layout.js" */
+/** @import { Scene } from "./scene.js" */
+
+/** @typedef {{scene: Scene, zoom: Branch, hangs: boolean}} Picture */
+
+const FRAME_HEIGHT = 18;
+const LABEL_MARGIN = 4;
+const NARROWEST_LABELLED = 28;
+const ROWS_BEFORE_ZOOM = 3;
+
+export class FlameGraph {
+  #memo = new Memo();
+  #canvas = element("canvas", {});
+  #sheet = element("div", {}, this.#canvas);
+  /** @type {Picture | undefined} */
+  #picture;
+  /** @type {Box[][]} */
+  #rows = [];
+  /** @type {Branch | undefined} The frame that the keys act on. */
+  #cursor;
+  /** How far the window is scrolled from the root, which may be at either end. */
+  #scrolled = 0;
+  #host;
+  #listener;
+
+  /**
+   * @param {HTMLElement} host
+   * @param {{onZoom(branch: Branch): void, onPoint(branch: Branch): void}} listener
+   */
+  constructor(host, listener) {
+    this.#host = host;
+    this.#listener = listener;
+    host.append(this.#sheet);
+    host.addEventListener("scroll", () => this.#onScroll());
+    host.addEventListener("keydown", (event) => this.#onKey(event));
+    this.#canvas.addEventListener("mousemove", (event) => this.#onHover(event));
+    this.#canvas.addEventListener("mouseleave", hideTooltip);
+    this.#canvas.addEventListener("click", (event) => {
+      const box = this.#boxAt(event);
+      if (box) listener.onZoom(box.crowd ? (box.branch.parent ?? box.branch) : box.branch);
+    });
+    new ResizeObserver(() => this.#draw()).observe(host);
+  }
+
+  /** @param {Picture} picture */
+  show(picture) {
+    if (picture.zoom !== this.#picture?.zoom) {
+      this.#cursor = picture.zoom;
+      this.#scrolled = Math.max(picture.zoom.depth - ROWS_BEFORE_ZOOM, 0) * FRAME_HEIGHT;
+    }
+    this.#picture = picture;
+    this.#draw();
+    return this.#cursor;
+  }
+
+  #draw() {
+    const { clientWidth: width, clientHeight: height } = this.#host;
+    if (!this.#picture || width === 0) return;
+    const { scene, zoom, hangs } = this.#picture;
+    const inputs = [zoom, width, scene.state.alphabetical];
+    this.#rows = this.#memo.get("rows", inputs, () => layOut(zoom, width, scene));
+
+    const range = this.#scrollRange;
+    this.#scrolled = clamp(this.#scrolled, 0, range);
+    this.#sheet.style.height = `${height + range}px`;
+    Object.assign(this.#canvas.style, { width: `${width}px`, height: `${height}px` });
+    const scrollTop = hangs ? this.#scrolled : range - this.#scrolled;
+    if (Math.abs(this.#host.scrollTop - scrollTop) >= 1) this.#host.scrollTop = scrollTop;
+
+    const context = freshContext(this.#canvas, width, height);
+    const first = Math.floor(this.#scrolled / FRAME_HEIGHT);
+    for (const row of this.#rows.slice(first, first + Math.ceil(height / FRAME_HEIGHT) + 1)) {
+      const top = snapped(this.#topOf(row[0].branch.depth));
+      for (const box of row) this.#drawBox(context, box, top, this.#picture);
+    }
+  }
+
+  get #scrollRange() {
+    return Math.max(this.#rows.length * FRAME_HEIGHT - this.#host.clientHeight, 0);
+  }
+
+  /** @param {number} depth */
+  #topOf(depth) {
+    const fromRoot = depth * FRAME_HEIGHT - this.#scrolled;
+    return this.#picture?.hangs ? fromRoot : this.#host.clientHeight - fromRoot - FRAME_HEIGHT;
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {Box} box
+   * @param {number} top
+   * @param {Picture} picture
+   */
+  #drawBox(context, box, top, { scene, zoom }) {
+    const { branch, crowd } = box;
+    const { palette, search, reading, recording } = scene;
+    const left = snapped(box.left);
+    const gap = box.right - box.left > 3 ? 1 : 0;
+    const width = snapped(box.right - gap) - left;
+    const height = snapped(FRAME_HEIGHT - 1);
+    if (width <= 0) return;
+
+    const matches = (/** @type {Branch} */ each) => each.parent && search?.isMatch[each.name];
+    // A crowd hides its callees, so it stands in for those that match.
+    const hidesMatch = (/** @type {Branch} */ each) =>
+      search && each.total(scene.stacks.measure(search.weights)) > 0;
+    const isMatch = crowd ? crowd.some(hidesMatch) : matches(branch);
+    const isFaded = crowd || branch.depth < zoom.depth || (search && !isMatch);
+    context.globalAlpha = isFaded ? 0.45 : 1;
+    context.fillStyle = isMatch ? palette.matchedFrame : reading.colour(branch);
+    context.fillRect(left, top, width, height);
+    context.globalAlpha = 1;
+    if (crowd) return;
+
+    if (width >= NARROWEST_LABELLED) {
+      const label = fitLabel(recording.names[branch.name], width - 2 * LABEL_MARGIN, context);
+      context.fillStyle = palette.ink;
+      context.fillText(label, left + LABEL_MARGIN, top + FRAME_HEIGHT / 2);
+    }
+    if (branch === this.#cursor && branch.parent) {
+      context.strokeStyle = palette.ink;
+      context.strokeRect(left + 0.5, top + 0.5, width - 1, height - 1);
+    }
+  }
+
+  /** @param {MouseEvent} event */
+  #boxAt({ offsetX, offsetY }) {
+    const fromEdge = this.#picture?.hangs ? offsetY : this.#host.clientHeight - offsetY - 1;
+    const row = this.#rows.at(Math.floor(Math.max(fromEdge + this.#scrolled, 0) / FRAME_HEIGHT));
+    return row?.find(({ left, right }) => left <= offsetX && offsetX < right);
+  }
+
+  #onScroll() {
+    const { scrollTop, clientHeight } = this.#host;
+    const scrolled = this.#picture?.hangs ? scrollTop : this.#scrollRange - scrollTop;
+    const isResized = this.#canvas.clientHeight !== clientHeight || clientHeight === 0;
+    if (isResized || Math.abs(scrolled - this.#scrolled) < 1) return;
+    this.#scrolled = scrolled;
+    hideTooltip();
+    this.#draw();
+  }
+
+  /** @param {MouseEvent} event */
+  #onHover(event) {
+    const box = this.#boxAt(event);
+    this.#canvas.style.cursor = box ? "pointer" : "";
+    if (!box || !this.#picture) return hideTooltip();
+    const { scene, zoom } = this.#picture;
+    const { branch, crowd } = box;
+    if (crowd && crowd.length > 1) {
+      const weight = sum(crowd.map((each) => each.weight));
+      const total = `${formatWeight(weight, scene.profile.unit)} (${formatShare(weight / scene.stacks.total)})`;
+      return showTooltip(event, counted(crowd.length, "thin frames"), [["Total", total]]);
+    }
+    const figures = scene.reading.figures(branch);
+    if (zoom.weight < scene.stacks.total && branch.depth > zoom.depth) {
+      figures.push(["Of zoom", formatShare(branch.weight / zoom.weight)]);
+    }
+    showTooltip(event, scene.recording.names[branch.name], figures);
+  }
+
+  /** @param {KeyboardEvent} event */
+  #onKey(event) {
+    const cursor = this.#cursor;
+    if (!this.#picture || !cursor || event.altKey || event.ctrlKey || event.metaKey) return;
+    const { scene, zoom, hangs } = this.#picture;
+    const row = this.#rows.at(cursor.depth)?.filter((box) => !box.crowd) ?? [];
+    const at = row.findIndex((box) => box.branch === cursor);
+    const inward = () => this.#point(cursor.parent);
+    const outward = () =>
+      this.#point(zoom.lineage().at(cursor.depth + 1) ?? shownChildren(cursor, scene)[0]);
+    /** @type {Record<string, (() => void) | undefined>} */
+    const actions = {
+      ArrowUp: hangs ? inward : outward,
+      ArrowDown: hangs ? outward : inward,
+      ArrowLeft: () => this.#point(row[at - 1]?.branch),
+      ArrowRight: () => this.#point(row[at + 1]?.branch),
+      Enter: () => this.#listener.onZoom(cursor),
+      Backspace: () => this.#listener.onZoom(zoom.parent ?? zoom),
+    };
+    if (!actions[event.key]) return;
+    event.preventDefault();
+    actions[event.key]?.();
+  }
+
+  /** @param {Branch | null | undefined} branch */
+  #point(branch) {
+    if (!branch) return;
+    const start = branch.depth * FRAME_HEIGHT;
+    this.#cursor = branch;
+    this.#scrolled = clamp(this.#scrolled, start + FRAME_HEIGHT - this.#host.clientHeight, start);
+    this.#draw();
+    this.#listener.onPoint(branch);
+  }
+}

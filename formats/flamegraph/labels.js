@@ -1,0 +1,46 @@
+// Fits a name into a frame: whole, or without its package, or cut short.
+
+/** @type {Map<string, number>} Measuring each label afresh would take most of a zoom's time. */
+const characterWidths = new Map();
+
+/**
+ * @param {string} name
+ * @param {number} room
+ * @param {CanvasRenderingContext2D} context
+ */
+export function fitLabel(name, room, context) {
+  let fitted = "";
+  for (const text of [name, withoutQualifiers(name, 2), withoutQualifiers(name, 1)]) {
+    fitted = fittingStart(text, room, context);
+    if (fitted.length === text.length) return text;
+  }
+  return fitted.length > 3 ? `${[...fitted].slice(0, -2).join("")}…` : "";
+}
+
+/**
+ * `java.util.HashMap.get(int)` becomes `HashMap.get(int)` or `get(int)`; likewise with `::`.
+ * @param {string} name
+ * @param {number} kept
+ */
+export function withoutQualifiers(name, kept) {
+  if (/^\[|\+0x[\da-f]+$|\.so\b/.test(name)) return name;
+  const head = name.split(/[(< ]/, 1)[0];
+  const starts = [...head.matchAll(/(?:\.|::)(?=[^\d.])/g)].map((at) => at.index + at[0].length);
+  return name.slice(starts.at(-kept) ?? 0);
+}
+
+/**
+ * @param {string} text
+ * @param {number} room
+ * @param {CanvasRenderingContext2D} context
+ */
+function fittingStart(text, room, context) {
+  let length = 0;
+  for (const character of text) {
+    const width = characterWidths.get(character) ?? context.measureText(character).width;
+    characterWidths.set(character, width);
+    if ((room -= width) < 0) break;
+    length += character.length;
+  }
+  return text.slice(0, length);
+}

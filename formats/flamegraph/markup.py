@@ -1,0 +1,13 @@
+"""Text on its way into HTML or SVG."""
+
+from jfrtool.formats.text import printable
+
+# XML cannot hold the last two, even as references.
+_ESCAPES = str.maketrans(
+    {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", 0xFFFE: r"\ufffe", 0xFFFF: r"\uffff"}
+)
+
+
+def escaped(text: str) -> str:
+    """Safe between tags, and between double quotes."""
+    return printable(text).translate(_ESCAPES)

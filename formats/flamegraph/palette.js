@@ -1,0 +1,53 @@
+// The colours of the light and the dark theme, for what is drawn on a canvas.
+
+/** @import { Kind } from "./payload.js" */
+
+export class Palette {
+  /**
+   * Also sets the theme of the whole page.
+   * @param {boolean} isDark
+   */
+  constructor(isDark) {
+    document.documentElement.classList.toggle("dark", isDark);
+    const style = getComputedStyle(document.documentElement);
+    const variable = (/** @type {string} */ name) => style.getPropertyValue(`--${name}`);
+    this.isDark = isDark;
+    this.paper = variable("paper");
+    this.line = variable("line");
+    this.ink = variable("ink");
+    this.faint = variable("faint");
+    this.accent = variable("accent");
+    this.bar = variable("bar");
+    this.match = variable("match");
+    this.pause = variable("pause");
+    this.matchedFrame = this.#shade(314, 90, 0);
+  }
+
+  /**
+   * Neighbours of one kind differ a little, so that they can be told apart.
+   * @param {Kind} kind
+   * @param {number} [name]
+   */
+  ofKind({ hue, saturation }, name) {
+    const spread = name === undefined ? 0 : ((name * 5) % 9) / 4 - 1;
+    return this.#shade(hue + 7 * spread, saturation, 3 * spread);
+  }
+
+  /** @param {number} change From -1, which is deep blue, through grey to 1, which is deep red. */
+  ofChange(change) {
+    if (change === 0) return this.#shade(220, 8, 13);
+    const strength = Math.abs(change);
+    return this.#shade(change > 0 ? 2 : 216, 70 + 25 * strength, 12 - 22 * strength);
+  }
+
+  /**
+   * @param {number} hue
+   * @param {number} saturation
+   * @param {number} paleness How much nearer to the paper than a usual frame, in percent.
+   */
+  #shade(hue, saturation, paleness) {
+    return this.isDark
+      ? `hsl(${hue} ${saturation * 0.68}% ${33 - paleness * 0.8}%)`
+      : `hsl(${hue} ${saturation}% ${74 + paleness}%)`;
+  }
+}
