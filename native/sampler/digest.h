@@ -1,0 +1,38 @@
+// Hashing, wide enough to stand in for what was hashed. May run in a signal handler.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef struct {
+    uint64_t low, high;
+} Digest;
+
+// A bijection in which every input bit reaches every output bit.
+static inline uint64_t scramble(uint64_t value) {
+    value = (value ^ value >> 32) * UINT64_C(0xd6e8feb86659fd93);
+    value = (value ^ value >> 32) * UINT64_C(0xd6e8feb86659fd93);
+    return value ^ value >> 32;
+}
+
+static inline Digest digest_number(Digest digest, uint64_t number) {
+    uint64_t low = scramble(digest.low ^ number) + digest.high;
+    return (Digest){low, scramble(digest.high + number + 1) ^ low};
+}
+
+static inline Digest digest_bytes(Digest digest, const void *bytes, size_t size) {
+    uint64_t word;
+    size_t at = 0;
+    for (; at + sizeof word <= size; at += sizeof word) {
+        memcpy(&word, (const char *)bytes + at, sizeof word);
+        digest = digest_number(digest, word);
+    }
+    word = 0;
+    memcpy(&word, (const char *)bytes + at, size - at);
+    return digest_number(digest_number(digest, word), size);
+}
+
+static inline bool digests_equal(Digest one, Digest other) {
+    return one.low == other.low && one.high == other.high;
+}

@@ -1,0 +1,63 @@
+// System calls that libc lacks, or wraps in ways that get in the way: as cancellation points, or
+// through functions that the sampler itself replaces. All may run in a signal handler.
+#pragma once
+
+#include <linux/futex.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define NS_PER_SECOND UINT64_C(1000000000)
+#define NS_PER_MS UINT64_C(1000000)
+
+static inline pid_t current_tid(void) {
+    return (pid_t)syscall(SYS_gettid);
+}
+
+static inline struct timespec to_timespec(uint64_t ns) {
+    return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
+}
+
+static inline uint64_t from_timespec(struct timespec time) {
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
+// Zero if the clock does not exist.
+static inline uint64_t clock_ns(clockid_t clock) {
+    struct timespec now;
+    return clock_gettime(clock, &now) == 0 ? from_timespec(now) : 0;
+}
+
+static inline uint64_t now_ns(void) {
+    return clock_ns(CLOCK_MONOTONIC);
+}
+
+// The kernel's encoding of a thread's CPU clock; libc offers it only for a pthread_t.
+static inline clockid_t thread_cpu_clock(pid_t tid) {
+    return (clockid_t)(~(unsigned)tid << 3 | 6);
+}
+
+// Returns when `word` is not `seen`, at the deadline, or for no reason.
+static inline void futex_wait(atomic_uint *word, unsigned seen, uint64_t deadline_ns) {
+    struct timespec deadline = to_timespec(deadline_ns);
+    syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, (long)seen, &deadline, NULL,
+            (long)FUTEX_BITSET_MATCH_ANY);
+}
+
+static inline void futex_wake(atomic_uint *word) {
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, (long)INT32_MAX, NULL, NULL, 0L);
+}
+
+static inline void change_signal_mask(int how, const sigset_t *set, sigset_t *previous) {
+    syscall(SYS_rt_sigprocmask, (long)how, set, previous, (long)(_NSIG / 8));
+}
+
+static inline void block_all_signals(sigset_t *previous) {
+    sigset_t all;
+    sigfillset(&all);
+    sigemptyset(previous);
+    change_signal_mask(SIG_BLOCK, &all, previous);
+}

@@ -1,0 +1,9 @@
+// DWARF expressions, as PLT stubs, signal frames and realigned stacks use them.
+// May run in a signal handler.
+#pragma once
+
+#include "unwind/cpu.h"
+
+// `address` is that of the expression's length. Its stack starts with `*first`, if given.
+bool expression_evaluate(View *view, uintptr_t address, const Registers *registers,
+                         const uintptr_t *first, uintptr_t *result);

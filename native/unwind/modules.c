@@ -1,0 +1,159 @@
+#include "sampler/platform.h"
+#if HAS_SAMPLER
+
+#include "unwind/modules.h"
+
+// The loader's lists can change, and so form a loop, while they are read.
+enum { MOST_LINKS = 8192, MOST_DYNAMIC_ENTRIES = 1024 };
+
+static bool read_fingerprint(View *view, const Module *module, Digest *digest) {
+    const uint8_t *block = view_block(view, module->start);
+    if (block) *digest = digest_bytes((Digest){0}, block, BLOCK_SIZE);
+    return block;
+}
+
+static bool is_still_loaded(const Module *module, View *view) {
+    if (module->is_executable) return true;
+    const BuildId *id = &module->build_id;
+    uint8_t bytes[sizeof id->bytes];
+    if (id->size)
+        return memory_read(view->memory, module->build_id_address, bytes, id->size) &&
+               memcmp(bytes, id->bytes, id->size) == 0;
+    Digest digest;
+    return read_fingerprint(view, module, &digest) && digests_equal(digest, module->first_block);
+}
+
+static void add_segment(Module *module, View *view, const ElfSegment *segment) {
+    uintptr_t start = module->bias + segment->p_vaddr, end = start + segment->p_memsz;
+    if (segment->p_type == PT_GNU_EH_FRAME) module->eh_frame_header = start;
+    if (segment->p_type == PT_NOTE && !module->build_id.size)
+        module->build_id_address =
+            elf_find_build_id(view->memory, start, segment, &module->build_id);
+    if (segment->p_type != PT_LOAD) return;
+    if (!module->start) module->start = start - start % BLOCK_SIZE;
+    if (!(segment->p_flags & PF_X)) return;
+    if (!module->code_start) module->code_start = start;
+    module->code_end = end;
+}
+
+static bool describe(Module *module, View *view, uintptr_t bias, uintptr_t segments, size_t count) {
+    *module = (Module){.bias = bias};
+    for (size_t index = 0; index < count; index++) {
+        ElfSegment segment;
+        if (!VIEW_READ(view, segments + index * sizeof segment, &segment)) return false;
+        add_segment(module, view, &segment);
+    }
+    return module->build_id.size || read_fingerprint(view, module, &module->first_block);
+}
+
+// The header is at the bias, unless the library was linked for an address other than zero; then
+// it is the first one below the dynamic section.
+static bool describe_library(Module *module, View *view, const struct link_map *link) {
+    enum { MOST_BLOCKS = 4096 };
+    ElfHeader header;
+    uintptr_t at = link->l_addr, below = (uintptr_t)link->l_ld / BLOCK_SIZE * BLOCK_SIZE;
+    for (int tries = 0; !VIEW_READ(view, at, &header) || !elf_is_native(&header); tries++) {
+        at = below - (uintptr_t)tries * BLOCK_SIZE;
+        if (tries == MOST_BLOCKS || !view_block(view, at)) return false;
+    }
+    return describe(module, view, link->l_addr, at + header.e_phoff, header.e_phnum);
+}
+
+static uintptr_t executable_segment(const Modules *modules, View *view, uint32_t type) {
+    ElfSegment segment;
+    for (size_t index = 0; index < modules->program_header_count; index++)
+        if (VIEW_READ(view, modules->program_headers + index * sizeof segment, &segment) &&
+            segment.p_type == type)
+            return segment.p_vaddr;
+    return 0;
+}
+
+static uintptr_t find_rendezvous(View *view, uintptr_t dynamic) {
+    ElfDynamic entry;
+    for (size_t index = 0; index < MOST_DYNAMIC_ENTRIES; index++) {
+        if (!VIEW_READ(view, dynamic + index * sizeof entry, &entry) || !entry.d_tag) break;
+        if (entry.d_tag == DT_DEBUG) return entry.d_un.d_ptr;
+    }
+    return 0;
+}
+
+// Libraries do not overlap, and each has its dynamic section beside its code. So the one at `pc`
+// has the nearest dynamic section above (as linkers lay them out) or below (as the vdso is).
+typedef struct {
+    struct link_map above, below;
+} Neighbours;
+
+static void find_neighbours(View *view, uintptr_t rendezvous, uintptr_t pc, Neighbours *nearest) {
+    size_t budget = MOST_LINKS;
+    struct r_debug list;
+    while (rendezvous && budget && VIEW_READ(view, rendezvous, &list)) {
+        struct link_map link = {.l_next = list.r_map};
+        while (--budget && link.l_next && VIEW_READ(view, (uintptr_t)link.l_next, &link)) {
+            uintptr_t dynamic = (uintptr_t)link.l_ld;
+            if (dynamic - pc < (uintptr_t)nearest->above.l_ld - pc) nearest->above = link;
+            if (dynamic <= pc && dynamic > (uintptr_t)nearest->below.l_ld) nearest->below = link;
+        }
+        // From version 2 on, the list of the next dlmopen namespace follows.
+        if (list.r_version < 2 || !VIEW_READ(view, rendezvous + sizeof list, &rendezvous)) break;
+    }
+}
+
+static bool try_library(View *view, const struct link_map *link, uintptr_t pc,
+                        ModuleSearch *search) {
+    return link->l_name && describe_library(&search->module, view, link) &&
+           module_has_code_at(&search->module, pc) &&
+           view_string(view, (uintptr_t)link->l_name, search->path, sizeof search->path);
+}
+
+static bool discover(const Modules *modules, View *view, uintptr_t pc, ModuleSearch *search) {
+    uintptr_t headers = executable_segment(modules, view, PT_PHDR);
+    uintptr_t bias = headers ? modules->program_headers - headers : 0;
+    if (describe(&search->module, view, bias, modules->program_headers,
+                 modules->program_header_count) &&
+        module_has_code_at(&search->module, pc)) {
+        search->module.is_executable = true;
+        search->path[0] = 0;
+        return true;
+    }
+    uintptr_t dynamic = bias + executable_segment(modules, view, PT_DYNAMIC);
+    Neighbours nearest = {0};
+    find_neighbours(view, find_rendezvous(view, dynamic), pc, &nearest);
+    return try_library(view, &nearest.above, pc, search) ||
+           try_library(view, &nearest.below, pc, search);
+}
+
+// Two threads may add the same module at once, which only wastes an entry.
+static size_t add(Modules *modules, const ModuleSearch *search) {
+    size_t size = strlen(search->path) + 1;
+    size_t offset = atomic_fetch_add(&modules->paths_size, size);
+    if (offset + size > sizeof modules->paths) return NO_MODULE;
+    size_t index = atomic_fetch_add(&modules->count, 1);
+    if (index >= MOST_MODULES) return NO_MODULE;
+    Module *module = &modules->entries[index];
+    *module = search->module;
+    module->path = memcpy(modules->paths + offset, search->path, size);
+    module->is_ready = true;
+    return index;
+}
+
+size_t modules_find(Modules *modules, View *view, ModuleSearch *search, uintptr_t pc) {
+    size_t count = modules->count;
+    for (size_t index = count < MOST_MODULES ? count : MOST_MODULES; index-- > 0;) {
+        const Module *module = &modules->entries[index];
+        if (module->is_ready && module_has_code_at(module, pc) && is_still_loaded(module, view))
+            return index;
+    }
+    uintptr_t block = pc / BLOCK_SIZE;
+    atomic_uintptr_t *stray = &modules->strays[block % LENGTH(modules->strays)];
+    if (*stray == block) return NO_MODULE;
+    size_t index = discover(modules, view, pc, search) ? add(modules, search) : NO_MODULE;
+    if (index == NO_MODULE) *stray = block;
+    return index;
+}
+
+void modules_forget_strays(Modules *modules) {
+    for (size_t index = 0; index < LENGTH(modules->strays); index++)
+        if (modules->strays[index]) modules->strays[index] = 0;
+}
+
+#endif

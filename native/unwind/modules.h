@@ -1,0 +1,56 @@
+// The executable and the libraries of a target, each found when a stack first runs through it.
+//
+// They come from the dynamic loader's list, read as a debugger would: by copying and without its
+// lock. So a library is known from its first instruction on, and one that is being unloaded can at
+// worst end a walk. Entries are only ever added. Since another library may take an unloaded one's
+// place, an entry counts only while its fingerprint is still in memory.
+//
+// Any number of signal handlers may use one table at once.
+#pragma once
+
+#include <limits.h>
+#include <stdatomic.h>
+
+#include "sampler/digest.h"
+#include "unwind/elf_image.h"
+
+typedef struct {
+    atomic_bool is_ready;
+    bool is_executable;
+    uintptr_t bias;  // an address in memory minus the same address in the file
+    uintptr_t start; // of the ELF header
+    uintptr_t code_start, code_end;
+    uintptr_t eh_frame_header; // zero if there is none
+    BuildId build_id;
+    uintptr_t build_id_address;
+    Digest first_block; // the fingerprint, if there is no build id
+    const char *path;   // as the loader has it: empty for the executable, and maybe relative
+} Module;
+
+enum { MOST_MODULES = 4096, NO_MODULE = MOST_MODULES };
+
+typedef struct {
+    uintptr_t program_headers; // the executable's, from the auxiliary vector
+    size_t program_header_count;
+    atomic_size_t count, paths_size;
+    // Blocks of code lately found to be in no module, to spare each walk through them a search.
+    atomic_uintptr_t strays[1024];
+    Module entries[MOST_MODULES];
+    char paths[MOST_MODULES * 128];
+} Modules;
+
+// Working space, kept off the stack of the sampled thread.
+typedef struct {
+    Module module;
+    char path[PATH_MAX];
+} ModuleSearch;
+
+// The index of the module whose code holds `pc`, or NO_MODULE.
+size_t modules_find(Modules *modules, View *view, ModuleSearch *search, uintptr_t pc);
+
+// Call now and then: a library may have been loaded where stray code was.
+void modules_forget_strays(Modules *modules);
+
+static inline bool module_has_code_at(const Module *module, uintptr_t pc) {
+    return pc >= module->code_start && pc < module->code_end;
+}
