@@ -44,5 +44,7 @@ OWN_TYPES = Metadata.declare(
         ),
         jdk.event("jfrtool.LostSamples", "Lost Samples", *_TALLY),
         jdk.event("jfrtool.FailedWalks", "Failed Stack Walks", *_TALLY),
+        # What the recording lacks but cannot count, such as a child that could not be followed.
+        jdk.event("jfrtool.Warning", "Warning", Field("message", STRING)),
     )
 )

@@ -10,6 +10,9 @@
 #include <time.h>
 #include <unistd.h>
 
+// From Linux 5.9 on, so older headers lack them.
+enum { CLOSE_RANGE_CALL = 436, CLOSE_RANGE_AND_UNSHARE = 2 };
+
 #define NS_PER_SECOND UINT64_C(1000000000)
 #define NS_PER_MS UINT64_C(1000000)
 

@@ -59,26 +59,37 @@ static bool execute_on_register(const CfiMachine *machine, Stream *in, uint8_t o
                                 uint64_t number, Rule *rule) {
     uint64_t scale = machine->fde.data_alignment;
     switch (opcode) {
-    case CFA_OFFSET_EXTENDED: return save(rule, number, SAVED_AT_OFFSET, stream_uleb(in) * scale);
+    case CFA_OFFSET_EXTENDED:
+        return save(rule, number, SAVED_AT_OFFSET, stream_uleb(in) * scale);
     case CFA_OFFSET_EXTENDED_SF:
         return save(rule, number, SAVED_AT_OFFSET, stream_sleb(in) * scale);
     case CFA_GNU_NEGATIVE_OFFSET_EXTENDED:
         return save(rule, number, SAVED_AT_OFFSET, -stream_uleb(in) * scale);
-    case CFA_VAL_OFFSET: return save(rule, number, SAVED_AS_OFFSET, stream_uleb(in) * scale);
-    case CFA_VAL_OFFSET_SF: return save(rule, number, SAVED_AS_OFFSET, stream_sleb(in) * scale);
-    case CFA_UNDEFINED: return save(rule, number, SAVED_NOWHERE, 0);
-    case CFA_SAME_VALUE: return save(rule, number, SAVED_UNCHANGED, 0);
-    case CFA_REGISTER: return save(rule, number, SAVED_IN_REGISTER, stream_uleb(in));
-    case CFA_EXPRESSION: return save(rule, number, SAVED_AT_EXPRESSION, skip_expression(in, rule));
+    case CFA_VAL_OFFSET:
+        return save(rule, number, SAVED_AS_OFFSET, stream_uleb(in) * scale);
+    case CFA_VAL_OFFSET_SF:
+        return save(rule, number, SAVED_AS_OFFSET, stream_sleb(in) * scale);
+    case CFA_UNDEFINED:
+        return save(rule, number, SAVED_NOWHERE, 0);
+    case CFA_SAME_VALUE:
+        return save(rule, number, SAVED_UNCHANGED, 0);
+    case CFA_REGISTER:
+        return save(rule, number, SAVED_IN_REGISTER, stream_uleb(in));
+    case CFA_EXPRESSION:
+        return save(rule, number, SAVED_AT_EXPRESSION, skip_expression(in, rule));
     case CFA_VAL_EXPRESSION:
         return save(rule, number, SAVED_AS_EXPRESSION, skip_expression(in, rule));
-    case CFA_DEF_CFA: return define_cfa(rule, number, stream_uleb(in));
-    case CFA_DEF_CFA_SF: return define_cfa(rule, number, stream_sleb(in) * scale);
-    case CFA_DEF_CFA_REGISTER: return define_cfa(rule, number, (uint64_t)rule->cfa_operand);
+    case CFA_DEF_CFA:
+        return define_cfa(rule, number, stream_uleb(in));
+    case CFA_DEF_CFA_SF:
+        return define_cfa(rule, number, stream_sleb(in) * scale);
+    case CFA_DEF_CFA_REGISTER:
+        return define_cfa(rule, number, (uint64_t)rule->cfa_operand);
     case CFA_RESTORE_EXTENDED:
         if (number < REGISTER_COUNT) rule->saved[number] = machine->initial.saved[number];
         return true;
-    default: return false;
+    default:
+        return false;
     }
 }
 
@@ -90,15 +101,22 @@ static bool advance(CfiMachine *machine, uint64_t steps) {
 static bool execute(CfiMachine *machine, Stream *in, Rule *rule) {
     uint8_t opcode = stream_byte(in), low_bits = opcode & 0x3f;
     switch (opcode < CFA_ADVANCE_LOC ? opcode : opcode - low_bits) {
-    case CFA_NOP: return true;
-    case CFA_ADVANCE_LOC: return advance(machine, low_bits);
-    case CFA_ADVANCE_LOC1: return advance(machine, stream_unsigned(in, 1));
-    case CFA_ADVANCE_LOC2: return advance(machine, stream_unsigned(in, 2));
-    case CFA_ADVANCE_LOC4: return advance(machine, stream_unsigned(in, 4));
+    case CFA_NOP:
+        return true;
+    case CFA_ADVANCE_LOC:
+        return advance(machine, low_bits);
+    case CFA_ADVANCE_LOC1:
+        return advance(machine, stream_unsigned(in, 1));
+    case CFA_ADVANCE_LOC2:
+        return advance(machine, stream_unsigned(in, 2));
+    case CFA_ADVANCE_LOC4:
+        return advance(machine, stream_unsigned(in, 4));
     case CFA_SET_LOC:
         machine->location = eh_frame_pointer(in, machine->fde.pointer_encoding);
         return true;
-    case CFA_GNU_ARGS_SIZE: stream_uleb(in); return true;
+    case CFA_GNU_ARGS_SIZE:
+        stream_uleb(in);
+        return true;
     case CFA_REMEMBER_STATE:
         if (machine->remembered_count == LENGTH(machine->remembered)) return false;
         machine->remembered[machine->remembered_count++] = *rule;
@@ -107,14 +125,18 @@ static bool execute(CfiMachine *machine, Stream *in, Rule *rule) {
         if (!machine->remembered_count) return false;
         *rule = machine->remembered[--machine->remembered_count];
         return true;
-    case CFA_DEF_CFA_OFFSET: return define_cfa(rule, rule->cfa_register, stream_uleb(in));
+    case CFA_DEF_CFA_OFFSET:
+        return define_cfa(rule, rule->cfa_register, stream_uleb(in));
     case CFA_DEF_CFA_OFFSET_SF:
         return define_cfa(rule, rule->cfa_register, stream_sleb(in) * machine->fde.data_alignment);
     case CFA_DEF_CFA_EXPRESSION:
         return define_cfa(rule, CFA_BY_EXPRESSION, skip_expression(in, rule));
-    case CFA_OFFSET: return execute_on_register(machine, in, CFA_OFFSET_EXTENDED, low_bits, rule);
-    case CFA_RESTORE: return execute_on_register(machine, in, CFA_RESTORE_EXTENDED, low_bits, rule);
-    default: return execute_on_register(machine, in, opcode, stream_uleb(in), rule);
+    case CFA_OFFSET:
+        return execute_on_register(machine, in, CFA_OFFSET_EXTENDED, low_bits, rule);
+    case CFA_RESTORE:
+        return execute_on_register(machine, in, CFA_RESTORE_EXTENDED, low_bits, rule);
+    default:
+        return execute_on_register(machine, in, opcode, stream_uleb(in), rule);
     }
 }
 
@@ -151,8 +173,11 @@ static bool recover(const Rule *rule, Saved saved, View *view, const Registers *
                     uintptr_t cfa, uintptr_t *value) {
     uintptr_t operand = (uintptr_t)saved.operand;
     switch (saved.kind) {
-    case SAVED_AT_OFFSET: return VIEW_READ(view, cfa + operand, value);
-    case SAVED_AS_OFFSET: *value = cfa + operand; return true;
+    case SAVED_AT_OFFSET:
+        return VIEW_READ(view, cfa + operand, value);
+    case SAVED_AS_OFFSET:
+        *value = cfa + operand;
+        return true;
     case SAVED_IN_REGISTER:
         if (!register_is_known(frame, operand)) return false;
         *value = frame->values[operand];
@@ -162,7 +187,8 @@ static bool recover(const Rule *rule, Saved saved, View *view, const Registers *
                VIEW_READ(view, *value, value);
     case SAVED_AS_EXPRESSION:
         return expression_evaluate(view, rule->origin + operand, frame, &cfa, value);
-    default: return false;
+    default:
+        return false;
     }
 }
 

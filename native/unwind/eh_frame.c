@@ -21,16 +21,26 @@ enum {
 
 static uint64_t read_number(Stream *stream, uint8_t encoding) {
     switch (encoding & PE_FORMAT) {
-    case PE_ABSPTR: return stream_unsigned(stream, sizeof(uintptr_t));
-    case PE_ULEB128: return stream_uleb(stream);
-    case PE_SLEB128: return stream_sleb(stream);
-    case PE_UDATA2: return stream_unsigned(stream, 2);
-    case PE_UDATA4: return stream_unsigned(stream, 4);
-    case PE_SDATA2: return (uint64_t)stream_signed(stream, 2);
-    case PE_SDATA4: return (uint64_t)stream_signed(stream, 4);
+    case PE_ABSPTR:
+        return stream_unsigned(stream, sizeof(uintptr_t));
+    case PE_ULEB128:
+        return stream_uleb(stream);
+    case PE_SLEB128:
+        return stream_sleb(stream);
+    case PE_UDATA2:
+        return stream_unsigned(stream, 2);
+    case PE_UDATA4:
+        return stream_unsigned(stream, 4);
+    case PE_SDATA2:
+        return (uint64_t)stream_signed(stream, 2);
+    case PE_SDATA4:
+        return (uint64_t)stream_signed(stream, 4);
     case PE_UDATA8:
-    case PE_SDATA8: return stream_unsigned(stream, 8);
-    default: stream->failed = true; return 0;
+    case PE_SDATA8:
+        return stream_unsigned(stream, 8);
+    default:
+        stream->failed = true;
+        return 0;
     }
 }
 

@@ -95,22 +95,39 @@ static uintptr_t constant(Evaluation *run, unsigned variant) {
 static uintptr_t combine(Evaluation *run, uint8_t opcode) {
     uintptr_t right = pop(run), left = pop(run);
     switch (opcode) {
-    case OP_AND: return left & right;
-    case OP_OR: return left | right;
-    case OP_XOR: return left ^ right;
-    case OP_PLUS: return left + right;
-    case OP_MINUS: return left - right;
-    case OP_MUL: return left * right;
-    case OP_SHL: return right < 8 * sizeof left ? left << right : 0;
-    case OP_SHR: return right < 8 * sizeof left ? left >> right : 0;
-    case OP_EQ: return left == right;
-    case OP_NE: return left != right;
-    case OP_GE: return (intptr_t)left >= (intptr_t)right;
-    case OP_GT: return (intptr_t)left > (intptr_t)right;
-    case OP_LE: return (intptr_t)left <= (intptr_t)right;
-    case OP_LT: return (intptr_t)left < (intptr_t)right;
-    case OP_SWAP: push(run, right); return left;
-    default: return fail(run);
+    case OP_AND:
+        return left & right;
+    case OP_OR:
+        return left | right;
+    case OP_XOR:
+        return left ^ right;
+    case OP_PLUS:
+        return left + right;
+    case OP_MINUS:
+        return left - right;
+    case OP_MUL:
+        return left * right;
+    case OP_SHL:
+        return right < 8 * sizeof left ? left << right : 0;
+    case OP_SHR:
+        return right < 8 * sizeof left ? left >> right : 0;
+    case OP_EQ:
+        return left == right;
+    case OP_NE:
+        return left != right;
+    case OP_GE:
+        return (intptr_t)left >= (intptr_t)right;
+    case OP_GT:
+        return (intptr_t)left > (intptr_t)right;
+    case OP_LE:
+        return (intptr_t)left <= (intptr_t)right;
+    case OP_LT:
+        return (intptr_t)left < (intptr_t)right;
+    case OP_SWAP:
+        push(run, right);
+        return left;
+    default:
+        return fail(run);
     }
 }
 
@@ -120,18 +137,30 @@ static uintptr_t compute(Evaluation *run, uint8_t opcode) {
         return register_plus_offset(run, opcode - OP_BREG0);
     if (opcode >= OP_CONST1U && opcode <= OP_CONST8S) return constant(run, opcode - OP_CONST1U);
     switch (opcode) {
-    case OP_BREGX: return register_plus_offset(run, stream_uleb(&run->code));
-    case OP_CONSTU: return stream_uleb(&run->code);
-    case OP_CONSTS: return stream_sleb(&run->code);
-    case OP_DEREF: return load(run, sizeof(uintptr_t));
-    case OP_DEREF_SIZE: return load(run, stream_byte(&run->code));
-    case OP_DUP: return peek(run, 0);
-    case OP_OVER: return peek(run, 1);
-    case OP_PICK: return peek(run, stream_byte(&run->code));
-    case OP_NEG: return -pop(run);
-    case OP_NOT: return ~pop(run);
-    case OP_PLUS_UCONST: return pop(run) + stream_uleb(&run->code);
-    default: return combine(run, opcode);
+    case OP_BREGX:
+        return register_plus_offset(run, stream_uleb(&run->code));
+    case OP_CONSTU:
+        return stream_uleb(&run->code);
+    case OP_CONSTS:
+        return stream_sleb(&run->code);
+    case OP_DEREF:
+        return load(run, sizeof(uintptr_t));
+    case OP_DEREF_SIZE:
+        return load(run, stream_byte(&run->code));
+    case OP_DUP:
+        return peek(run, 0);
+    case OP_OVER:
+        return peek(run, 1);
+    case OP_PICK:
+        return peek(run, stream_byte(&run->code));
+    case OP_NEG:
+        return -pop(run);
+    case OP_NOT:
+        return ~pop(run);
+    case OP_PLUS_UCONST:
+        return pop(run) + stream_uleb(&run->code);
+    default:
+        return combine(run, opcode);
     }
 }
 

@@ -1,0 +1,29 @@
+// The libc functions that the sampler stands in front of. Each hook may run wherever its function
+// may, signal handlers and vforked children included, and only passes the call on while the
+// process has no session. The sampler itself calls these functions through their `real_` pointers.
+#pragma once
+
+#include <pthread.h>
+#include <signal.h>
+
+#include "sampler/patch.h"
+
+// Declares `real_NAME`, and checks that `hook_NAME` has the function's type.
+#define DECLARE_HOOK(name) static __typeof__(name) hook_##name, *real_##name
+#define HOOK_AS(text, name)                                                                        \
+    { text, (void (*)(void))hook_##name, (void *)&real_##name }
+#define HOOK(name) HOOK_AS(#name, name)
+
+extern __typeof__(pthread_create) *real_pthread_create;
+extern __typeof__(sigaction) *real_sigaction;
+
+extern const HookList thread_hooks, signal_hooks, process_hooks, exec_hooks, sandbox_hooks;
+
+static inline bool hooks_install(void) {
+    const HookList lists[] = {thread_hooks, signal_hooks, process_hooks, exec_hooks, sandbox_hooks};
+    return patch_apply(lists, sizeof lists / sizeof *lists);
+}
+
+static inline void hooks_remove(void) {
+    patch_revert();
+}

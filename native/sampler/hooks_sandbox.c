@@ -1,0 +1,88 @@
+// Steps aside when the program confines itself in a way that the sampler would break.
+#include "sampler/platform.h"
+#if HAS_SAMPLER
+
+#include <errno.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <sys/prctl.h>
+
+#include "sampler/hooks.h"
+#include "sampler/inheritance.h"
+#include "sampler/kernel.h"
+#include "sampler/seccomp.h"
+#include "sampler/session.h"
+#include "sampler/shortfalls.h"
+
+DECLARE_HOOK(unshare);
+DECLARE_HOOK(setns);
+DECLARE_HOOK(prctl);
+DECLARE_HOOK(syscall);
+
+// The kernel refuses some namespaces to a process with more than one thread.
+static int retry_alone(int (*call)(int, int), int first, int second) {
+    int result = call(first, second);
+    if (result == 0 || (errno != EINVAL && errno != EUSERS) || !session_is_here()) return result;
+    return session_without_writer(call, first, second);
+}
+
+static int call_unshare(int flags, int unused) {
+    (void)unused;
+    return real_unshare(flags);
+}
+
+static int hook_unshare(int flags) {
+    return retry_alone(call_unshare, flags, 0);
+}
+
+static int hook_setns(int fd, int type) {
+    return retry_alone(real_setns, fd, type);
+}
+
+static void before_seccomp(bool is_strict, uintptr_t filter) {
+    // With no filter, the call only asks what the kernel supports.
+    if ((!is_strict && !filter) || !session_is_here()) return;
+    if (!is_strict && seccomp_spares_sampler(filter)) return;
+    add_warning(
+        "the recording of %s ends early: it set a seccomp filter that could kill it if sampled",
+        program_invocation_short_name);
+    session_stop();
+    inheritance_cancel();
+}
+
+// Both take as many arguments as the caller gave; reading more only reads unused registers.
+enum { MOST_ARGUMENTS = 6 };
+
+__attribute__((no_sanitize("address"))) static void read_arguments(va_list list, long *arguments) {
+    for (int index = 0; index < MOST_ARGUMENTS; index++) arguments[index] = va_arg(list, long);
+}
+
+static int hook_prctl(int option, ...) {
+    long given[MOST_ARGUMENTS];
+    va_list list;
+    va_start(list, option);
+    read_arguments(list, given);
+    va_end(list);
+    if (option == PR_SET_SECCOMP)
+        before_seccomp((int)given[0] == SECCOMP_MODE_STRICT, (uintptr_t)given[1]);
+    return real_prctl(option, given[0], given[1], given[2], given[3]);
+}
+
+static long hook_syscall(long number, ...) {
+    long given[MOST_ARGUMENTS];
+    va_list list;
+    va_start(list, number);
+    read_arguments(list, given);
+    va_end(list);
+    // libseccomp probes for strict mode with a flag that makes the call fail.
+    bool is_strict = (int)given[0] == SECCOMP_SET_MODE_STRICT && !(int)given[1];
+    if (number == SYS_seccomp && (is_strict || (int)given[0] == SECCOMP_SET_MODE_FILTER))
+        before_seccomp(is_strict, (uintptr_t)given[2]);
+    return real_syscall(number, given[0], given[1], given[2], given[3], given[4], given[5]);
+}
+
+static const Hook hooks[] = {HOOK(unshare), HOOK(setns), HOOK(prctl), HOOK(syscall)};
+const HookList sandbox_hooks = {hooks, LENGTH(hooks)};
+
+#endif

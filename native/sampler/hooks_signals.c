@@ -1,0 +1,102 @@
+// Keeps the borrowed signal out of the program's sight and reach.
+#include "sampler/platform.h"
+#if HAS_SAMPLER
+
+#include <errno.h>
+
+#include "sampler/hooks.h"
+#include "sampler/session.h"
+#include "sampler/signals.h"
+
+__typeof__(sigaction) *real_sigaction = sigaction;
+DECLARE_HOOK(signal);
+DECLARE_HOOK(sysv_signal);
+DECLARE_HOOK(sigprocmask);
+DECLARE_HOOK(pthread_sigmask);
+DECLARE_HOOK(sigwait);
+DECLARE_HOOK(sigwaitinfo);
+DECLARE_HOOK(sigtimedwait);
+
+static bool is_borrowed(int number) {
+    return signals_is_borrowed(number) && session_is_here();
+}
+
+static int hook_sigaction(int number, const struct sigaction *action, struct sigaction *previous) {
+    if (is_borrowed(number)) {
+        signals_set_action(number, action, previous);
+        return 0;
+    }
+    if (!action || !(action->sa_flags & SA_ONSTACK) || !session_is_here())
+        return real_sigaction(number, action, previous);
+    // An alternate stack may have room for one signal frame only.
+    struct sigaction unsampled = *action;
+    sigaddset(&unsampled.sa_mask, signals_sampling_signal());
+    return real_sigaction(number, &unsampled, previous);
+}
+
+static sighandler_t set_handler(int number, sighandler_t handler, int flags) {
+    struct sigaction action = {.sa_handler = handler, .sa_flags = flags}, previous = {0};
+    signals_set_action(number, &action, &previous);
+    return previous.sa_handler;
+}
+
+static sighandler_t hook_signal(int number, sighandler_t handler) {
+    if (!is_borrowed(number)) return real_signal(number, handler);
+    return set_handler(number, handler, SA_RESTART);
+}
+
+static sighandler_t hook_sysv_signal(int number, sighandler_t handler) {
+    if (!is_borrowed(number)) return real_sysv_signal(number, handler);
+    return set_handler(number, handler, (int)(SA_RESETHAND | SA_NODEFER));
+}
+
+static int hook_sigprocmask(int how, const sigset_t *set, sigset_t *previous) {
+    if (!session_is_here()) return real_sigprocmask(how, set, previous);
+    return signals_change_mask(real_sigprocmask, how, set, previous);
+}
+
+static int hook_pthread_sigmask(int how, const sigset_t *set, sigset_t *previous) {
+    if (!session_is_here()) return real_pthread_sigmask(how, set, previous);
+    return signals_change_mask(real_pthread_sigmask, how, set, previous);
+}
+
+// A sample can be pending only if the signal is really blocked. It is then taken at once, so the
+// timeout can start again.
+static int hook_sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *timeout) {
+    siginfo_t own_info;
+    if (!info) info = &own_info;
+    for (;;) {
+        int number = timeout ? real_sigtimedwait(set, info, timeout) : real_sigwaitinfo(set, info);
+        if (number < 0 || !is_borrowed(number) || !session_take_signal(info, NULL)) return number;
+    }
+}
+
+static int hook_sigwaitinfo(const sigset_t *set, siginfo_t *info) {
+    return hook_sigtimedwait(set, info, NULL);
+}
+
+static int hook_sigwait(const sigset_t *set, int *number) {
+    if (!session_is_here() || sigismember(set, signals_sampling_signal()) != 1)
+        return real_sigwait(set, number);
+    int saved_errno = errno, taken;
+    while ((taken = hook_sigtimedwait(set, NULL, NULL)) < 0 && errno == EINTR) continue;
+    int error = taken < 0 ? errno : 0;
+    if (!error) *number = taken;
+    errno = saved_errno;
+    return error;
+}
+
+static const Hook hooks[] = {
+    HOOK(sigaction),
+    HOOK(signal),
+    HOOK(sysv_signal),
+    HOOK_AS("__sysv_signal", sysv_signal), // what `signal` means in strict ISO C
+    HOOK(sigprocmask),
+    HOOK(pthread_sigmask),
+    HOOK(sigwait),
+    HOOK(sigwaitinfo),
+    HOOK(sigtimedwait),
+};
+const HookList signal_hooks = {hooks, LENGTH(hooks)};
+
+#endif

@@ -1,0 +1,31 @@
+// Redirects calls of library functions to hooks, and back, in a running process.
+//
+// Calls that are already bound go through slots in each module's GOT, which are rewritten. Calls
+// that are bound later, lazily or in a library that is yet to be loaded, are caught by changing
+// the function's address in the symbol table of the module that defines it. So there is no need to
+// wrap dlopen, which would change whose search path applies. Not for signal handlers.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct {
+    const char *name;
+    void (*replacement)(void);
+    void *original; // the function pointer that receives the address of the real function
+} Hook;
+
+typedef struct {
+    const Hook *hooks;
+    size_t count;
+} HookList;
+
+// Functions that the process lacks are skipped. False if some memory could not be written.
+bool patch_apply(const HookList *lists, size_t count);
+// A hook can still be called afterwards, through a pointer that was taken meanwhile.
+void patch_revert(void);
+
+uintptr_t sampler_image_start(void);
+// As the loader has it.
+const char *sampler_image_path(void);

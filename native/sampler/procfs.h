@@ -1,0 +1,12 @@
+// What the sampler reads from /proc, without malloc. Not for signal handlers.
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+// Calls `visit` for each entry of `folder` that is a number; `fd` is the open folder.
+void procfs_each_number(const char *folder, void (*visit)(int number, int fd));
+
+// Zero if it cannot be told.
+size_t procfs_thread_count(void);
+bool procfs_thread_blocks(pid_t tid, int signal);

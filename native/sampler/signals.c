@@ -1,0 +1,253 @@
+#include "sampler/platform.h"
+#if HAS_SAMPLER
+
+#include "sampler/signals.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "sampler/kernel.h"
+
+typedef struct {
+    atomic_int number; // zero unless it is borrowed
+    // The program's action. A handler may be reading one while the next is written.
+    struct sigaction actions[4];
+    atomic_uint next_action, current_action;
+} Loan;
+
+enum { FIRST_CHOICE, SECOND_CHOICE, LOAN_COUNT };
+
+static Loan loans[LOAN_COUNT];
+static SignalClient client;
+static THREAD_LOCAL volatile unsigned hidden_blocks; // a bit for each loan
+
+static unsigned bit_of(const Loan *loan) {
+    return 1U << (loan - loans);
+}
+
+static Loan *find_loan(int signal) {
+    for (Loan *loan = loans; loan < loans + LOAN_COUNT; loan++)
+        if (signal && loan->number == signal) return loan;
+    return NULL;
+}
+
+static Loan *sampling_loan(void) {
+    return &loans[loans[SECOND_CHOICE].number ? SECOND_CHOICE : FIRST_CHOICE];
+}
+
+static const struct sigaction *program_action(const Loan *loan) {
+    return &loan->actions[loan->current_action];
+}
+
+static bool is_handled(const struct sigaction *action) {
+    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
+
+static void keep_action(Loan *loan, const struct sigaction *action) {
+    unsigned slot = ++loan->next_action % LENGTH(loan->actions);
+    loan->actions[slot] = *action;
+    loan->current_action = slot;
+}
+
+static void change_one(int how, int signal) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signal);
+    change_signal_mask(how, &set, NULL);
+}
+
+static bool is_really_blocked(int signal) {
+    sigset_t mask;
+    sigemptyset(&mask);
+    change_signal_mask(SIG_BLOCK, NULL, &mask);
+    return sigismember(&mask, signal);
+}
+
+static void send_again(siginfo_t *info) {
+    long tid = current_tid(), signal = info->si_signo;
+    if (info->si_code == SI_TKILL)
+        syscall(SYS_rt_tgsigqueueinfo, (long)getpid(), tid, signal, info);
+    else // Any thread's id addresses the process, and only one's own may pass on the sender's.
+        syscall(SYS_rt_sigqueueinfo, tid, signal, info);
+}
+
+static void run_program_handler(Loan *loan, siginfo_t *info, ucontext_t *context) {
+    int signal = info->si_signo;
+    const struct sigaction *action = program_action(loan);
+    sigset_t mask = action->sa_mask;
+    for (int each = 1; each < _NSIG; each++)
+        if (sigismember(&context->uc_sigmask, each) == 1) sigaddset(&mask, each);
+    if (!(action->sa_flags & SA_NODEFER)) sigaddset(&mask, signal);
+    if (action->sa_flags & SA_RESETHAND) keep_action(loan, &(struct sigaction){0});
+    change_signal_mask(SIG_SETMASK, &mask, NULL);
+    if (action->sa_flags & SA_SIGINFO)
+        action->sa_sigaction(signal, info, context);
+    else
+        action->sa_handler(signal);
+}
+
+// Does what the kernel would have done. Not inlined, so that samples do not pay for its stack.
+__attribute__((noinline)) static void pass_on(Loan *loan, siginfo_t *info, ucontext_t *context) {
+    int signal = info->si_signo;
+    const struct sigaction *action = program_action(loan);
+    // A mask that blocks the signal here was lifted for a while, as by sigsuspend.
+    if (hidden_blocks & bit_of(loan) && !sigismember(&context->uc_sigmask, signal)) {
+        hidden_blocks &= ~bit_of(loan);
+        sigaddset(&context->uc_sigmask, signal);
+        send_again(info);
+    } else if (is_handled(action)) {
+        run_program_handler(loan, info, context);
+    } else if (action->sa_handler == SIG_DFL && signal != SIGURG) {
+        client.set_action(signal, action, NULL);
+        send_again(info);
+    }
+}
+
+static void on_signal(int signal, siginfo_t *info, void *context) {
+    int saved_errno = errno;
+    Loan *loan = client.take(info, context) ? NULL : find_loan(signal);
+    errno = saved_errno;
+    if (loan) pass_on(loan, info, context);
+    errno = saved_errno;
+}
+
+// The handler runs on the alternate stack only where the program asks that of its own, as Go does,
+// whose stacks have no room. Other programs' alternate stacks may be the ones that have none.
+static void install(const Loan *loan) {
+    const struct sigaction *own = program_action(loan);
+    struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO};
+    action.sa_flags |= is_handled(own) ? own->sa_flags & SA_RESTART : SA_RESTART;
+    action.sa_flags |= (own->sa_flags | program_action(loans)->sa_flags) & SA_ONSTACK;
+    // Unlike sigfillset, this also holds off the signal by which libc cancels threads.
+    memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
+    client.set_action(loan->number, &action, NULL);
+}
+
+static bool is_ours(const struct sigaction *action) {
+    return action->sa_sigaction == on_signal;
+}
+
+static void borrow(Loan *loan, int signal) {
+    struct sigaction action = {0};
+    client.set_action(signal, NULL, &action);
+    if (!is_ours(&action)) keep_action(loan, &action);
+    loan->number = signal;
+    install(loan);
+}
+
+static bool move_if_needed(void) {
+    if (loans[SECOND_CHOICE].number || !is_handled(program_action(loans))) return false;
+    // The very last ones are the favourites of other tools.
+    borrow(&loans[SECOND_CHOICE], SIGRTMAX - 4);
+    return true;
+}
+
+void signals_borrow(const SignalClient *borrower) {
+    client = *borrower;
+    borrow(&loans[FIRST_CHOICE], SIGURG);
+    move_if_needed();
+    signals_hide_blocks(0);
+}
+
+void signals_return(void) {
+    for (Loan *loan = loans; loan < loans + LOAN_COUNT; loan++) {
+        if (!loan->number) continue;
+        // Ignoring a signal discards the samples that are still pending.
+        if (loan == sampling_loan())
+            client.set_action(loan->number, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+        client.set_action(loan->number, program_action(loan), NULL);
+    }
+    signals_reveal_blocks();
+    loans[FIRST_CHOICE].number = loans[SECOND_CHOICE].number = 0;
+}
+
+static void adopt_action(Loan *loan, const struct sigaction *action) {
+    if (!is_ours(action)) keep_action(loan, action);
+    install(loan);
+    if (move_if_needed()) client.on_move(signals_sampling_signal());
+}
+
+void signals_reclaim(void) {
+    Loan *loan = sampling_loan();
+    struct sigaction action;
+    if (loan->number && client.set_action(loan->number, NULL, &action) == 0 && !is_ours(&action))
+        adopt_action(loan, &action);
+}
+
+int signals_sampling_signal(void) {
+    return sampling_loan()->number;
+}
+
+bool signals_is_borrowed(int signal) {
+    return find_loan(signal);
+}
+
+void signals_set_action(int signal, const struct sigaction *action, struct sigaction *previous) {
+    Loan *loan = find_loan(signal);
+    if (!loan) return;
+    struct sigaction before = *program_action(loan);
+    if (action) {
+        adopt_action(loan, action);
+        signals_reveal_blocks();
+        signals_hide_blocks(0);
+    }
+    if (previous) *previous = before;
+}
+
+// A program with a handler for the signal gets its masks as they are. It may change them where no
+// hook sees it, and a hidden block that had gone stale would keep its signals from it.
+static bool may_hide(const Loan *loan) {
+    return loan == sampling_loan() && !is_handled(program_action(loan));
+}
+
+// Returns the hidden blocks after the change, and takes them out of `set`.
+static unsigned hide_from(sigset_t *set, int how) {
+    unsigned hidden = hidden_blocks;
+    for (const Loan *loan = loans; loan < loans + LOAN_COUNT && loan->number; loan++) {
+        bool is_named = sigismember(set, loan->number), blocks = is_named && how != SIG_UNBLOCK;
+        if (blocks && may_hide(loan)) {
+            // A real block, as in a handler, may end where no hook sees it.
+            if (is_really_blocked(loan->number)) continue;
+            sigdelset(set, loan->number);
+            hidden |= bit_of(loan);
+        } else if (is_named || how == SIG_SETMASK) {
+            hidden &= ~bit_of(loan);
+        }
+    }
+    return hidden;
+}
+
+int signals_change_mask(int (*change)(int, const sigset_t *, sigset_t *), int how,
+                        const sigset_t *set, sigset_t *previous) {
+    unsigned before = hidden_blocks;
+    sigset_t real;
+    if (set) {
+        real = *set;
+        hidden_blocks = hide_from(&real, how);
+    }
+    int result = change(how, set ? &real : NULL, previous);
+    if (result != 0) hidden_blocks = before;
+    for (const Loan *loan = loans; loan < loans + LOAN_COUNT && loan->number; loan++)
+        if (result == 0 && previous && before & bit_of(loan)) sigaddset(previous, loan->number);
+    return result;
+}
+
+unsigned signals_hidden_blocks(void) {
+    return hidden_blocks;
+}
+
+void signals_hide_blocks(unsigned inherited) {
+    hidden_blocks |= inherited;
+    const Loan *loan = sampling_loan();
+    if (!loan->number || !may_hide(loan) || !is_really_blocked(loan->number)) return;
+    hidden_blocks |= bit_of(loan);
+    change_one(SIG_UNBLOCK, loan->number);
+}
+
+void signals_reveal_blocks(void) {
+    for (const Loan *loan = loans; loan < loans + LOAN_COUNT && loan->number; loan++)
+        if (hidden_blocks & bit_of(loan)) change_one(SIG_BLOCK, loan->number);
+    hidden_blocks = 0;
+}
+
+#endif

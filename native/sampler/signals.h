@@ -1,0 +1,46 @@
+// Borrows a signal for sampling without the program noticing.
+//
+// The signal is SIGURG, because it is ignored by default: one that goes astray cannot kill. The
+// program's own action for it is kept aside, reported back to it, and run for signals that are not
+// samples. When the program blocks it, as thread pools do with all signals, the block is only
+// noted: it is "hidden", and made real if a signal of the program's own arrives.
+//
+// A program that handles SIGURG (Go preempts with it) would lose some of its own, since a pending
+// sample absorbs them. Sampling then moves to a real-time signal, borrowed in the same way.
+//
+// All but borrowing and returning may run in a signal handler.
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <ucontext.h>
+
+typedef struct {
+    // libc's sigaction, not the hook.
+    int (*set_action)(int, const struct sigaction *, struct sigaction *);
+    // Runs in the handler, and returns false for a signal that is the program's.
+    bool (*take)(const siginfo_t *info, const ucontext_t *context);
+    void (*on_move)(int signal);
+} SignalClient;
+
+void signals_borrow(const SignalClient *client);
+void signals_return(void);
+// Takes the signal back if the program has set its action in a way that no hook sees.
+void signals_reclaim(void);
+
+int signals_sampling_signal(void);
+bool signals_is_borrowed(int signal);
+
+// In place of sigaction, for a borrowed signal.
+void signals_set_action(int signal, const struct sigaction *action, struct sigaction *previous);
+
+// In place of `change`, which is sigprocmask or pthread_sigmask.
+int signals_change_mask(int (*change)(int, const sigset_t *, sigset_t *), int how,
+                        const sigset_t *set, sigset_t *previous);
+
+// The calling thread's hidden blocks, for a new thread to inherit.
+unsigned signals_hidden_blocks(void);
+// Adds `inherited` to them, and hides the thread's real block if it has one.
+void signals_hide_blocks(unsigned inherited);
+// Makes them real, as the next program expects them after exec.
+void signals_reveal_blocks(void);

@@ -1,0 +1,121 @@
+#include "sampler/platform.h"
+#if HAS_SAMPLER
+
+#include "sampler/writer_thread.h"
+
+#include <sched.h>
+#include <sys/prctl.h>
+
+#include "sampler/kernel.h"
+#include "sampler/procfs.h"
+
+// A hung file system must not keep the program from exiting.
+static const uint64_t patience_ns = 10 * NS_PER_SECOND;
+
+static struct {
+    WriterJob job;
+    pthread_t thread;
+    pid_t tid;
+    bool is_joinable;
+    atomic_bool is_running, should_stop;
+    atomic_uint asked, served; // numbers of requests for a round
+    uint64_t earlier_cpu_ns;
+} writer;
+
+static void close_unless(int fd, int folder_fd) {
+    if (fd != folder_fd) close(fd);
+}
+
+// If the system allows neither way, the table stays shared.
+static void leave_descriptor_table(void) {
+    if (syscall(CLOSE_RANGE_CALL, 0L, (long)~0U, (long)CLOSE_RANGE_AND_UNSHARE) == 0) return;
+    // Copies that could not be listed, and so not closed, would hold the program's pipes open.
+    static const char folder[] = "/proc/thread-self/fd";
+    if (access(folder, R_OK) == 0 && syscall(SYS_unshare, (long)CLONE_FILES) == 0)
+        procfs_each_number(folder, close_unless);
+}
+
+static void *run(void *unused) {
+    writer.tid = current_tid();
+    syscall(SYS_prctl, (long)PR_SET_NAME, "jfrtool");
+    leave_descriptor_table();
+    while (writer.is_running) {
+        unsigned request = writer.asked;
+        bool is_last = writer.should_stop;
+        uint64_t next_ns = writer.job.round();
+        if (is_last || !next_ns) {
+            writer.earlier_cpu_ns = writer_thread_cpu_ns();
+            writer.is_running = false;
+        }
+        writer.served = request;
+        futex_wake(&writer.served);
+        if (writer.is_running) futex_wait(&writer.asked, request, next_ns);
+    }
+    return unused;
+}
+
+static void await(unsigned request) {
+    uint64_t deadline_ns = now_ns() + patience_ns;
+    for (;;) {
+        unsigned served = writer.served;
+        uint64_t now = now_ns();
+        if ((int)(served - request) >= 0 || !writer.is_running || now >= deadline_ns) return;
+        // In slices, since a writer that ends by itself may leave `served` as it is.
+        futex_wait(&writer.served, served, now + 50 * NS_PER_MS);
+    }
+}
+
+int writer_thread_start(const WriterJob *job) {
+    writer.job = *job;
+    writer.should_stop = false;
+    writer.is_running = true;
+    unsigned request = ++writer.asked;
+    sigset_t mask;
+    block_all_signals(&mask);
+    int error = job->create(&writer.thread, NULL, run, NULL);
+    change_signal_mask(SIG_SETMASK, &mask, NULL);
+    writer.is_joinable = !error;
+    if (error) writer.is_running = false;
+    await(request);
+    return error;
+}
+
+void writer_thread_stop(void) {
+    if (!writer.is_joinable) return;
+    writer.is_joinable = false;
+    writer.should_stop = true;
+    writer_thread_nudge();
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_join(writer.thread, NULL);
+    pthread_setcancelstate(cancel_state, NULL);
+    uint64_t deadline_ns = now_ns() + NS_PER_SECOND;
+    while (syscall(SYS_tgkill, getpid(), writer.tid, 0) == 0 && now_ns() < deadline_ns)
+        sched_yield();
+}
+
+void writer_thread_forget(void) {
+    writer.is_running = writer.is_joinable = false;
+    writer.earlier_cpu_ns = 0;
+}
+
+bool writer_thread_is_running(void) {
+    return writer.is_running;
+}
+
+void writer_thread_nudge(void) {
+    writer.asked++;
+    futex_wake(&writer.asked);
+}
+
+void writer_thread_await_round(void) {
+    unsigned request = ++writer.asked;
+    futex_wake(&writer.asked);
+    await(request);
+}
+
+uint64_t writer_thread_cpu_ns(void) {
+    return writer.earlier_cpu_ns + clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+#endif

@@ -1,0 +1,75 @@
+// Turns one process image's samples into JFR events and constants, in chunks that stand alone.
+// Not for signal handlers.
+#pragma once
+
+#include <sys/types.h>
+
+#include "unwind/walker.h"
+#include "writer/chunk_file.h"
+#include "writer/ids.h"
+#include "writer/libraries.h"
+
+enum { TASK_NAME_SIZE = 16 };
+
+typedef struct {
+    uint64_t ticks;
+    uint64_t repeats; // intervals that it stands for
+    pid_t tid;
+    uint32_t frame_count;
+    bool is_truncated;
+    char thread_name[TASK_NAME_SIZE];
+} Sample;
+
+typedef struct {
+    pid_t pid, parent_pid;
+    char process_name[TASK_NAME_SIZE];
+    const char *event, *engine;
+    uint64_t interval_ns, depth;
+    uint64_t chunk_size; // from which on a new chunk is begun
+    const Modules *modules;
+    void (*warn)(const char *format, ...);
+} Subject;
+
+// Entries of one constant pool that await the next flush.
+typedef struct {
+    Bytes bytes;
+    size_t count;
+} Pool;
+
+enum { POOL_THREAD, POOL_STACK, POOL_METHOD, POOL_CLASS, POOL_SYMBOL, POOL_FRAME_TYPE, POOL_STATE };
+
+// Set `subject` and the start of `libraries` in zeroed memory, and call `recording_start`.
+typedef struct {
+    Subject subject;
+    Libraries libraries;
+    ChunkFile file;
+    uint32_t chunk; // counted from 1
+    enum { CHUNK_CLOSED, CHUNK_IN_MEMORY, CHUNK_IN_FILE } chunk_state;
+    uint64_t flush_ticks;
+    uint64_t unflushed_samples;
+    Ids threads, stacks, methods, classes;
+    Pool pools[POOL_STATE + 1];
+    Bytes events, joined_pools, name;
+    bool is_out_of_memory;
+} Recording;
+
+void recording_start(Recording *recording);
+void recording_free(Recording *recording);
+
+void recording_add_sample(Recording *recording, const Sample *sample, const Frame *frames);
+// `type` is TYPE_LOST_SAMPLES or TYPE_FAILED_WALKS.
+void recording_add_tally(Recording *recording, unsigned type, const char *cause, uint64_t count);
+void recording_add_warning(Recording *recording, const char *message);
+
+static inline bool recording_has_news(const Recording *recording) {
+    return recording->events.size;
+}
+
+// Returns zero or an errno. After an error, only `recording_give_up` may write again.
+int recording_flush(Recording *recording, int fd);
+
+// The next flush starts a new file. There must be no news.
+void recording_forget_file(Recording *recording);
+
+// Drops what could not be flushed, and tries to end the file with `message`, which must be short.
+void recording_give_up(Recording *recording, int fd, const char *message);
