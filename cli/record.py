@@ -1,8 +1,73 @@
 """`jfrtool record`."""
 
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jfrtool.cli.terminal import MAX_WARNINGS, note
 from jfrtool.formats.errors import JfrtoolError
+from jfrtool.formats.units import counted
 
 
-def record(command: list[str]) -> None:
+def record(
+    command: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="-- COMMAND...", help="The program and its arguments.", show_default=False
+        ),
+    ],
+    output: Annotated[
+        Path,
+        typer.Option(
+            "-o",
+            "--output",
+            help="An earlier file is kept as FILE.old.",
+            metavar="FILE",
+            readable=False,
+        ),
+    ] = Path("rec.jfr"),
+    events: Annotated[
+        str, typer.Option("-e", "--event", help="What to sample.", metavar="NAME")
+    ] = "cpu",
+    interval: Annotated[
+        str, typer.Option("-i", "--interval", help="CPU time between samples.", metavar="TIME")
+    ] = "10ms",
+    duration: Annotated[
+        str | None,
+        typer.Option(
+            "-d", "--duration", help="Stop recording then; the program runs on.", metavar="TIME"
+        ),
+    ] = None,
+    depth: Annotated[
+        int, typer.Option("-j", "--depth", help="The most frames in a stack.", metavar="N")
+    ] = 2048,
+    no_children: Annotated[
+        bool, typer.Option("--no-children", help="Record the command's own process only.")
+    ] = False,
+    flame: Annotated[bool, typer.Option("--flame", help="Write a flame graph when done.")] = False,
+) -> None:
     """Run a program and record where its CPU time goes."""
-    raise JfrtoolError(f"cannot record {command[0]}: this build has no sampler")
+    from jfrtool.recorder.library import find_library
+    from jfrtool.recorder.options import Options
+
+    options = Options.parse(events, interval, duration, depth, not no_children)
+    library = find_library()
+    # Only now, since it needs modules that other systems lack.
+    from jfrtool.recorder import launch
+
+    outcome = launch.record(command, output, options, library)
+    for warning in outcome.warnings[:MAX_WARNINGS]:
+        note(f"warning: {warning}")
+    if more := outcome.warnings[MAX_WARNINGS:]:
+        note(f"warning: and {len(more):,} more; `jfrtool print --events Warning` lists them")
+    lost = ", ".join(f"{count:,} ({cause})" for cause, count in outcome.lost.items())
+    note(f"wrote {output}: {counted(outcome.samples, 'sample')}{lost and f'; lost {lost}'}")
+    if flame:
+        from jfrtool.cli.convert import write_flame_graph
+
+        try:
+            write_flame_graph(output)
+        except JfrtoolError as error:
+            raise launch.FailedAfterRun(str(error), outcome.status) from error
+    raise typer.Exit(outcome.status)
