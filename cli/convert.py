@@ -96,7 +96,10 @@ def _convert(
         if form == "jfr":
             output.load().write(recording, request, out)
         else:
-            request = request._replace(keeps_time=output.uses_time)
+            request = request._replace(
+                keeps_time=output.uses_time,
+                naming=request.naming._replace(kinds=not output.is_text),
+            )
             profiles = make_profiles(recording, request, output.takes_others)
             _describe(profiles[0], recording)
             if output.needs_events:

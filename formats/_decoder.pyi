@@ -77,6 +77,8 @@ class Tree:
         /,
     ) -> bytes:
         """Copy another tree's path to each of `nodes` under its group's root; give their ends."""
+    def weight_under(self, label: int, nodes: Column, weights: Column, /) -> int:
+        """Of the stacks that begin with this label."""
     def columns(self) -> tuple[bytes, bytes]:
         """Parents and labels."""
     def preorder(

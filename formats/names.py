@@ -63,7 +63,7 @@ _GENERATED_SUFFIX = re.compile(
     r"|(\bGenerated(?:Method|Constructor|SerializationConstructor)Accessor|\$Proxy|\bjdk[./]proxy)"
     r"\d+(?![\w$])"
 )
-_HIDDEN_CLASS_SUFFIX = re.compile(rf"(?:{_ADDRESS})?(?:[./]\d+)?$")
+_HIDDEN_CLASS_SUFFIX = re.compile(r"[+./](?:0x[0-9a-fA-F]++(?:[./]\d++)?|(?<!\+)\d++)$")
 _TYPE_DESCRIPTOR = re.compile(r"(\[*+)(?:L([^;]*+);?|([BCDFIJSZ]))?")
 _MANGLED_PREFIXES = ("_Z", "_R")
 
@@ -74,6 +74,7 @@ class Naming(NamedTuple):
     signatures: bool = False
     lines: bool = False
     annotate: bool = False
+    kinds: bool = True  # without them, a method that ran in several modes makes one node
 
     @property
     def plain(self) -> Naming:
@@ -108,16 +109,14 @@ class Naming(NamedTuple):
         return self._annotated(self._symbol(_GENERATED_SUFFIX.sub(r"\1\2", bare)), kind)
 
     def _annotated(self, text: str, kind: Kind) -> Frame:
-        return Frame(text + _ANNOTATIONS.get(kind, "") if self.annotate else text, kind)
+        text += _ANNOTATIONS.get(kind, "") if self.annotate else ""
+        return Frame(text, kind if self.kinds else Kind.UNKNOWN)
 
     def _class_name(self, name: str) -> str:
         if name.startswith("[") and (array := _TYPE_DESCRIPTOR.fullmatch(name)):
             return self._described_type(array)
-        if not self.raw_names:
-            if "$" in name or name[-1:].isdigit():
-                name = _GENERATED_SUFFIX.sub(r"\1\2", name)
-            if "0x" in name or name[-1:].isdigit():
-                name = _HIDDEN_CLASS_SUFFIX.sub("", name) or name
+        if not self.raw_names and (name[-1:].isdigit() or "0x" in name):
+            name = _HIDDEN_CLASS_SUFFIX.sub("", _GENERATED_SUFFIX.sub(r"\1\2", name)) or name
         name = name.replace("/", ".")
         return name.rpartition(".")[2] if self.simple else name
 

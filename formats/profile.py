@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 from jfrtool.formats import _decoder
@@ -100,17 +100,11 @@ class Profile:
         self.parents, self.labels = builder.tree.columns()
         self.bucket_shift, self.total, cells = builder.tally.columns()
         self.cells = Cells(*cells)
-        self._marked = dict(self._marked_weights(builder.tree))
-
-    def _marked_weights(self, tree: _decoder.Tree) -> Iterator[tuple[Frame, int]]:
-        if TRUNCATED in self.frames or NO_STACK in self.frames:
-            rows = tree.preorder(self.cells.nodes, self.cells.weights, False)
-            _, labels, _, totals, sizes = map(numbers, rows)
-            row = 1
-            while row < len(labels):
-                if (frame := self.frames[labels[row]]) in (TRUNCATED, NO_STACK):
-                    yield frame, totals[row]
-                row += sizes[row]
+        self._marked = {
+            marker: builder.tree.weight_under(label, self.cells.nodes, self.cells.weights)
+            for marker in (TRUNCATED, NO_STACK)
+            if (label := builder.frames.get(marker)) is not None
+        }
 
     @property
     def notes(self) -> list[str]:

@@ -3,10 +3,32 @@
 The names here are the public API. The modules below this one are not.
 """
 
-from jfrtool.formats.errors import DamageWarning, JfrtoolError
-from jfrtool.formats.jfr.records import Record
-from jfrtool.formats.observer import Damage
-from jfrtool.formats.profile import Profile
-from jfrtool.formats.recording import Recording, open
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 __all__ = ["Damage", "DamageWarning", "JfrtoolError", "Profile", "Record", "Recording", "open"]
+
+if TYPE_CHECKING:
+    from jfrtool.formats.errors import DamageWarning, JfrtoolError
+    from jfrtool.formats.jfr.records import Record
+    from jfrtool.formats.observer import Damage
+    from jfrtool.formats.profile import Profile
+    from jfrtool.formats.recording import Recording, open
+else:  # Loaded on first use, so that a command imports only what it needs.
+    _MODULES = {
+        "Damage": "formats.observer",
+        "DamageWarning": "formats.errors",
+        "JfrtoolError": "formats.errors",
+        "Profile": "formats.profile",
+        "Record": "formats.jfr.records",
+        "Recording": "formats.recording",
+        "open": "formats.recording",
+    }
+
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module 'jfrtool' has no attribute {name!r}")
+        return getattr(import_module(f"jfrtool.{_MODULES[name]}"), name)
+
+    def __dir__():
+        return __all__

@@ -27,11 +27,6 @@ bool idmap_put(IdMap *map, uint64_t key, uint32_t value) {
     return true;
 }
 
-void idmap_clear(IdMap *map) {
-    if (map->slots) memset(map->slots, 0, map->capacity * sizeof(IdSlot));
-    map->count = 0;
-}
-
 void idmap_free(IdMap *map) {
     free(map->slots);
     *map = (IdMap){0};

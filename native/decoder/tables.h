@@ -41,7 +41,6 @@ static inline uint32_t idmap_get(const IdMap *map, uint64_t key) {
 bool idmap_reserve(IdMap *map, size_t count);
 bool idmap_put(IdMap *map, uint64_t key, uint32_t value);
 
-void idmap_clear(IdMap *map);
 void idmap_free(IdMap *map);
 
 // Numbers byte strings from 0, in the order that they first appear.

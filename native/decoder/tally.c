@@ -13,11 +13,12 @@ enum { NODES, THREADS, TIMES, WEIGHTS, COUNTS, TALLY_COLUMNS };
 // What one thread did at one node.
 typedef struct {
     uint32_t node, thread;
-    uint32_t recent_cell; // events come roughly in time order, so this saves most hashing
+    uint32_t recent_cell; // events come roughly in time order, so a search starts here
 } Series;
 
 typedef struct {
     uint32_t series;
+    uint32_t neighbours[2]; // the series' cells before and after this in time
     int64_t bucket, weight, count;
 } Cell;
 
@@ -25,25 +26,33 @@ typedef struct {
     PyObject ob_base;
     Buffer series, cells;
     Buffer first_series; // by node; most nodes have one thread, which then needs no hashing
-    IdMap series_of_key, cell_of_key;
+    IdMap series_of_key;
     int shift;
     int64_t earliest_ns, latest_ns, total;
 } Tally;
 
 static bool add_cell(Tally *tally, Cell added) {
-    Series *series = &ITEMS(Series, tally->series)[added.series];
-    uint32_t count = (uint32_t)ITEM_COUNT(Cell, tally->cells), at = series->recent_cell;
+    uint32_t *recent = &ITEMS(Series, tally->series)[added.series].recent_cell;
     Cell *cells = ITEMS(Cell, tally->cells);
-    if (at >= count || cells[at].series != added.series || cells[at].bucket != added.bucket) {
-        uint64_t key = (uint64_t)added.series << 32 | (uint32_t)added.bucket;
-        at = idmap_get(&tally->cell_of_key, key);
-        series->recent_cell = at == ABSENT ? count : at;
-        if (at == ABSENT)
-            return buffer_append(&tally->cells, &added, sizeof added) &&
-                   idmap_put(&tally->cell_of_key, key, count);
+    uint32_t at = *recent, passed = ABSENT;
+    bool is_later = at != ABSENT && added.bucket > cells[at].bucket;
+    for (; at != ABSENT; passed = at, at = cells[at].neighbours[is_later]) {
+        if (cells[at].bucket == added.bucket) {
+            cells[at].weight += added.weight;
+            cells[at].count += added.count;
+            *recent = at;
+            return true;
+        }
+        if ((added.bucket > cells[at].bucket) != is_later) break;
     }
-    cells[at].weight += added.weight;
-    cells[at].count += added.count;
+    uint32_t index = (uint32_t)ITEM_COUNT(Cell, tally->cells);
+    added.neighbours[is_later] = at;
+    added.neighbours[!is_later] = passed;
+    if (index == ABSENT || !buffer_append(&tally->cells, &added, sizeof added)) return false;
+    cells = ITEMS(Cell, tally->cells);
+    if (passed != ABSENT) cells[passed].neighbours[is_later] = index;
+    if (at != ABSENT) cells[at].neighbours[!is_later] = index;
+    *recent = index;
     return true;
 }
 
@@ -52,7 +61,8 @@ static bool widen(Tally *tally) {
     size_t count = ITEM_COUNT(Cell, tally->cells);
     tally->shift++;
     tally->cells.size = 0;
-    idmap_clear(&tally->cell_of_key);
+    for (size_t at = 0; at < ITEM_COUNT(Series, tally->series); at++)
+        ITEMS(Series, tally->series)[at].recent_cell = ABSENT;
     for (size_t at = 0; at < count; at++) {
         Cell cell = ITEMS(Cell, tally->cells)[at];
         cell.bucket >>= 1;
@@ -100,7 +110,7 @@ static bool add_row(Tally *tally, const Column *columns, size_t row) {
                                   (uint32_t)columns[THREADS].values[row]);
     int64_t count = columns[COUNTS].count ? columns[COUNTS].values[row] : 1;
     return series != ABSENT && fit(tally) &&
-           add_cell(tally, (Cell){series, time_ns >> tally->shift, weight, count});
+           add_cell(tally, (Cell){series, {0}, time_ns >> tally->shift, weight, count});
 }
 
 static PyObject *tally_add(PyObject *self, PyObject *args) {
@@ -156,7 +166,6 @@ static void tally_dealloc(PyObject *self) {
     buffer_free(&tally->cells);
     buffer_free(&tally->first_series);
     idmap_free(&tally->series_of_key);
-    idmap_free(&tally->cell_of_key);
     free_instance(self);
 }
 

@@ -127,6 +127,30 @@ static PyObject *tree_graft(PyObject *self, PyObject *args) {
     return take_bytes(&grafted);
 }
 
+static PyObject *tree_weight_under(PyObject *self, PyObject *args) {
+    const Node *all = ITEMS(Node, ((Tree *)self)->nodes);
+    size_t count = ITEM_COUNT(Node, ((Tree *)self)->nodes);
+    unsigned label;
+    Column nodes, weights;
+    if (!PyArg_ParseTuple(args, "IO&O&", &label, column_converter, &nodes, column_converter,
+                          &weights))
+        return NULL;
+    bool *is_under = calloc(count, sizeof(bool));
+    uint64_t weight = 0;
+    if (is_under) {
+        for (size_t at = 1; at < count; at++)
+            is_under[at] = all[at].parent ? is_under[all[at].parent] : all[at].label == label;
+        for (size_t row = 0; row < nodes.count && row < weights.count; row++)
+            if ((uint64_t)nodes.values[row] < count && is_under[nodes.values[row]])
+                weight += (uint64_t)weights.values[row];
+    }
+    PyObject *result = is_under ? PyLong_FromUnsignedLongLong(weight) : PyErr_NoMemory();
+    free(is_under);
+    PyBuffer_Release(&nodes.view);
+    PyBuffer_Release(&weights.view);
+    return result;
+}
+
 static PyObject *tree_columns(PyObject *self, PyObject *Py_UNUSED(args)) {
     const Tree *tree = (Tree *)self;
     Buffer columns[2] = {{0}};
@@ -140,6 +164,7 @@ static PyObject *tree_columns(PyObject *self, PyObject *Py_UNUSED(args)) {
 static PyMethodDef tree_methods[] = {
     {"add_path", tree_add_path, METH_VARARGS, NULL},
     {"graft", tree_graft, METH_VARARGS, NULL},
+    {"weight_under", tree_weight_under, METH_VARARGS, NULL},
     {"columns", tree_columns, METH_NOARGS, NULL},
     {"preorder", tree_preorder, METH_VARARGS, NULL},
     {0},
