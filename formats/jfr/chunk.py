@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import IntEnum
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from jfrtool.formats import _decoder
@@ -29,9 +28,24 @@ class Types(NamedTuple):
     layout: _decoder.Layout
 
 
-@lru_cache(maxsize=16)
-def read_types(strings_and_tree: bytes) -> Types:
-    """Raises ValueError or KeyError if they are malformed. Most chunks repeat the last one's."""
+# The trees that were read last, by their size. Most chunks repeat one, and hashing it is slow.
+_recent_types: dict[int, tuple[bytes, Types]] = {}
+_RECENT_TYPES = 16
+
+
+def read_types(strings_and_tree: memoryview) -> Types:
+    """Raises ValueError or KeyError if they are malformed."""
+    recent = _recent_types.get(len(strings_and_tree))
+    if recent is None or not recent[0].startswith(strings_and_tree):
+        content = bytes(strings_and_tree)
+        recent = content, _parse_types(content)
+        if len(_recent_types) >= _RECENT_TYPES:
+            _recent_types.clear()
+        _recent_types[len(content)] = recent
+    return recent[1]
+
+
+def _parse_types(strings_and_tree: bytes) -> Types:
     metadata = Metadata.from_tree(_decoder.metadata_tree(strings_and_tree))
     indexes = {key: index for index, key in enumerate(metadata.classes)}
 
@@ -140,7 +154,7 @@ class Chunk:
         data = entry.file.view(entry.offset, entry.size)
         start, end = entry.metadata_span
         try:
-            self.metadata, layout = read_types(bytes(data[start:end]))
+            self.metadata, layout = read_types(data[start:end])
         except (ValueError, KeyError) as error:
             raise JfrtoolError(f"{entry.origin.name}: changed while it was being read") from error
         self.native = _decoder.Chunk(
@@ -149,10 +163,10 @@ class Chunk:
 
     def event_types(self, *names: str) -> Iterator[tuple[int, Class]]:
         """The id and class of each type of these names that has events here. Names can repeat."""
-        if present := {name for name in names if name in self.entry.counts}:
-            for key, declared in self.metadata.classes.items():
-                if declared.name in present:
-                    yield self.metadata.ids[key], declared
+        for name in dict.fromkeys(names):
+            if name in self.entry.counts:
+                for key in self.metadata.keys_by_name[name]:
+                    yield self.metadata.ids[key], self.metadata.classes[key]
 
     def select(
         self,

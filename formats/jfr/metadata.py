@@ -91,6 +91,9 @@ class Metadata:
         self.ids = ids
         self.region = region
         self.keys = {ids[key]: key for key in classes}
+        self.keys_by_name: dict[str, list[str]] = {}
+        for key in self.keys.values():
+            self.keys_by_name.setdefault(classes[key].name, []).append(key)
 
     @classmethod
     def declare(cls, classes: Iterable[Class]) -> Metadata:

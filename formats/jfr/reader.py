@@ -12,6 +12,7 @@ from jfrtool.formats import _decoder
 from jfrtool.formats.columns import column, ids, numbers
 from jfrtool.formats.inputs import Input, Spool
 from jfrtool.formats.jfr.chunk import ChunkEntry, read_types
+from jfrtool.formats.jfr.metadata import Metadata
 from jfrtool.formats.observer import Damage, Observer
 from jfrtool.formats.units import counted
 
@@ -141,8 +142,9 @@ class ChunkFinder:
             data, header.checkpoint_offset, header.metadata_offset
         )
         type_ids, type_counts, chain, all_checkpoints, all_metadata, runs = columns
-        span = _find_metadata(data, [header.metadata_offset, *numbers(all_metadata)[:-4:-1]])
-        metadata = read_types(bytes(data[span[0] : span[1]])).metadata
+        span, metadata = _find_metadata(
+            data, [header.metadata_offset, *numbers(all_metadata)[:-4:-1]]
+        )
 
         counts: Counter[str] = Counter()
         undeclared = 0
@@ -185,17 +187,15 @@ class ChunkFinder:
         self.damage.append(Damage(self._file.name, offset, lost_bytes, cause))
 
 
-def _find_metadata(data: memoryview, offsets: list[int]) -> tuple[int, int]:
+def _find_metadata(data: memoryview, offsets: list[int]) -> tuple[tuple[int, int], Metadata]:
     """The first of these records that can be read. A cut chunk may still hold an earlier one."""
     causes = []
     for offset in offsets:
         try:
             start, end = _decoder.metadata_span(data, offset)
-            read_types(bytes(data[start:end]))
+            return (start, end), read_types(data[start:end]).metadata
         except ValueError as error:
             causes.append(str(error))
         except KeyError as error:
             causes.append(f"it lacks the attribute {error}")
-        else:
-            return start, end
     raise _Unreadable(f"a chunk's metadata cannot be read: {causes[0]}")

@@ -48,8 +48,10 @@ bool stacks_prepare(Chunk *chunk, FrameTable *table, const Type *trace_type) {
     stacks->trace_pool = chunk_pool(chunk, trace_type);
     stacks->slots = calloc((size_t)chunk->layout->most_fields + 1, sizeof(Slot));
     stacks->traces = calloc(ITEM_COUNT(Entry, stacks->trace_pool->entries) + 1, sizeof(Trace));
-    size_t methods = ITEM_COUNT(Entry, chunk_pool(chunk, stacks->method_type)->entries);
-    if (stacks->slots && stacks->traces && idmap_reserve(&stacks->method_subjects, methods) &&
+    stacks->method_pool = chunk_pool(chunk, stacks->method_type);
+    size_t methods = ITEM_COUNT(Entry, stacks->method_pool->entries);
+    stacks->method_subjects = calloc(methods + 1, sizeof(uint32_t));
+    if (stacks->slots && stacks->traces && stacks->method_subjects &&
         idmap_reserve(&stacks->label_of_bytes, methods))
         return true;
     stacks_free(stacks);
@@ -65,7 +67,7 @@ void stacks_free(Stacks *stacks) {
     buffer_free(&stacks->levels);
     idmap_free(&stacks->label_of_bytes);
     idmap_free(&stacks->type_subjects);
-    idmap_free(&stacks->method_subjects);
+    free(stacks->method_subjects);
     idmap_free(&stacks->class_labels);
     free(stacks);
 }
@@ -79,11 +81,11 @@ static Cursor constant_text(Chunk *chunk, const Type *type, uint64_t key) {
 }
 
 static uint32_t method_subject(Stacks *stacks, uint64_t key) {
-    uint32_t subject = idmap_get(&stacks->method_subjects, key);
-    if (subject != ABSENT) return subject;
+    uint32_t entry = idmap_get(&stacks->method_pool->by_key, key);
+    if (entry == ABSENT) return BLANK_SUBJECT;
+    if (stacks->method_subjects[entry]) return stacks->method_subjects[entry];
     const Type *type = stacks->method_type;
-    Cursor method = chunk_constant(stacks->chunk, type, key), texts[SUBJECT_TEXTS];
-    if (method.failed) return BLANK_SUBJECT;
+    Cursor method = chunk_entry(stacks->chunk, stacks->method_pool, entry), texts[SUBJECT_TEXTS];
     read_slots(&method, type, stacks->slots);
     for (int text = 0; text < SUBJECT_TEXTS; text++) {
         int at = stacks->text_fields[text];
@@ -91,8 +93,8 @@ static uint32_t method_subject(Stacks *stacks, uint64_t key) {
                              : chunk_text(stacks->chunk, &type->fields[at],
                                           chunk_cursor(stacks->chunk, stacks->slots[at].start));
     }
-    subject = frame_table_subject(stacks->table, ROLE_METHOD, texts, SUBJECT_TEXTS);
-    return remember(&stacks->method_subjects, key, subject);
+    return stacks->method_subjects[entry] =
+               frame_table_subject(stacks->table, ROLE_METHOD, texts, SUBJECT_TEXTS);
 }
 
 static uint32_t type_subject(Stacks *stacks, uint64_t key) {

@@ -36,11 +36,12 @@ typedef struct Stacks {
     const Type *frame_type;
     int method_field, line_field, frame_type_field;
     bool has_usual_frames;
-    IdMap label_of_bytes;  // for usual frames
-    IdMap type_subjects;   // by the frame type's key
-    IdMap method_subjects; // by the method's key
+    IdMap label_of_bytes; // for usual frames
+    IdMap type_subjects;  // by the frame type's key
 
     const Type *method_type;
+    const Pool *method_pool;
+    uint32_t *method_subjects; // by entry; 0 until it is resolved
     int text_fields[SUBJECT_TEXTS];
 
     const Type *class_type;

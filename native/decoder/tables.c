@@ -7,8 +7,8 @@ uint64_t hash_key;
 bool idmap_reserve(IdMap *map, size_t count) {
     if (count >= INT32_MAX / 2) return false;
     if (2 * count < map->capacity) return true;
-    IdMap larger = {.capacity = 16, .count = map->count};
-    while (larger.capacity <= 2 * count) larger.capacity *= 2;
+    IdMap larger = {.capacity = 64, .shift = 58, .count = map->count};
+    for (; larger.capacity <= 2 * count; larger.shift--) larger.capacity *= 2;
     larger.slots = calloc(larger.capacity, sizeof(IdSlot));
     if (!larger.slots) return false;
     for (size_t at = 0; at < map->capacity; at++)
@@ -32,15 +32,19 @@ void idmap_free(IdMap *map) {
     *map = (IdMap){0};
 }
 
+static uint64_t mix(uint64_t hash, const uint8_t *bytes) {
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    hash = hash_number(hash ^ word);
+    return hash ^ hash >> 29;
+}
+
 static uint64_t hash_bytes(const uint8_t *bytes, size_t size) {
-    uint64_t hash = size, word = 0;
-    for (; size >= sizeof word; bytes += sizeof word, size -= sizeof word) {
-        memcpy(&word, bytes, sizeof word);
-        hash = hash_number(hash ^ word);
-        hash ^= hash >> 29;
-    }
-    for (word = 0; size > 0; size--) word = word << 8 | *bytes++;
-    return hash_number(hash ^ word);
+    uint8_t padded[8] = {0};
+    if (size < sizeof padded) return mix(size, size ? memcpy(padded, bytes, size) : padded);
+    uint64_t hash = size;
+    for (size_t at = 0; at + 8 < size; at += 8) hash = mix(hash, bytes + at);
+    return mix(hash, bytes + size - 8);
 }
 
 uint32_t intern(Interner *interner, const void *bytes, size_t size) {

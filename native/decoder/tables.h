@@ -8,9 +8,9 @@
 
 extern uint64_t hash_key;
 
+// Its top bits spread runs of numbers evenly, and pool keys are such runs.
 static inline uint64_t hash_number(uint64_t number) {
-    number = (number ^ hash_key) * 0x9e3779b97f4a7c15U;
-    return (number ^ number >> 32) * (hash_key | 1);
+    return (number ^ hash_key) * 0x9e3779b97f4a7c15U;
 }
 
 typedef struct {
@@ -22,11 +22,12 @@ typedef struct {
 typedef struct {
     IdSlot *slots;
     size_t capacity; // a power of two
+    int shift;       // from a hash to a slot
     size_t count;
 } IdMap;
 
 static inline IdSlot *idmap_slot(const IdMap *map, uint64_t key) {
-    size_t at = (size_t)(hash_number(key) >> 32);
+    size_t at = (size_t)(hash_number(key) >> map->shift);
     for (;; at++) {
         IdSlot *slot = &map->slots[at & (map->capacity - 1)];
         if (slot->key == key || !slot->inverted_value) return slot;
