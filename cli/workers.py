@@ -92,6 +92,7 @@ def dask_cluster(address: str) -> Iterator[tuple[Executor, int]]:
     import distributed
 
     try:
+        distributed.comm.resolve_address(address)  # a client would hang on a malformed one
         client = distributed.Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise JfrtoolError(f"cannot reach a Dask scheduler at {address}: {error}") from error

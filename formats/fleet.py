@@ -20,7 +20,7 @@ from jfrtool.formats.errors import JfrtoolError, UsageError
 from jfrtool.formats.inputs import Input, is_stream, size_of
 from jfrtool.formats.jfr.background import Background
 from jfrtool.formats.jfr.chunk import ChunkEntry
-from jfrtool.formats.jfr.profiles import Gathered, Plan
+from jfrtool.formats.jfr.profiles import Gathered, NoWeight, Plan
 from jfrtool.formats.jfr.records import Record
 from jfrtool.formats.observer import Damage, Observer
 from jfrtool.formats.recording import Recording
@@ -83,15 +83,17 @@ class Fleet(Recording):
     ) -> Iterator[tuple[list[Path], _Result]]:
         """In order. Few are submitted ahead, so that results do not pile up."""
         unsent = (
-            self._executor.submit(task, [self._folder / file for file in files])
+            self._executor.submit(_attempt, task, [self._folder / file for file in files])
             for files in self._pieces
         )
-        sent: deque[Future[_Result]] = deque()
+        sent: deque[Future[_Result | JfrtoolError | NoWeight]] = deque()
         try:
             for done, files in enumerate(self._pieces, 1):
                 sent += islice(unsent, 2 * self._workers + 1 - len(sent))
                 result = sent[0].result()
                 sent.popleft()
+                if isinstance(result, JfrtoolError | NoWeight):
+                    raise result
                 yield files, result
                 self.observer.on_progress(step, done, len(self._pieces))
         except BrokenExecutor as error:
@@ -120,6 +122,16 @@ def _split(files: Sequence[Path], pieces: int) -> Iterator[list[Path]]:
         if held_bytes >= enough_bytes or end in (start + MAX_PIECE_FILES, len(files)):
             yield [*files[start:end]]
             start, held_bytes = end, 0
+
+
+def _attempt(
+    task: Callable[[list[Path]], _Result], files: list[Path]
+) -> _Result | JfrtoolError | NoWeight:
+    """An error that is expected comes back as a result, or Dask would log it as a crash."""
+    try:
+        return task(files)
+    except (JfrtoolError, NoWeight) as error:
+        return error.with_traceback(None)
 
 
 class _Silent(Observer):

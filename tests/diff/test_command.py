@@ -182,7 +182,7 @@ def test_the_page_is_diff_html(pair, tmp_path):
 
 def test_real_recordings_keep_every_stack():
     before = need_shared("corpus/files/jmc-wldf.jfr")
-    after = need_shared("corpus/files/jmc-wls-medrec-jdk9.jfr")
+    after = need_shared("corpus/files/jmc-jdk21.jfr")
     old, new = collapsed(before), collapsed(after)
     assert lines(before, after, "--no-normalize") == {s: (old[s], new[s]) for s in old + new}
 

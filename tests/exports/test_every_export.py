@@ -96,7 +96,7 @@ def test_a_pipe_gets_the_same_bytes_as_a_file(form, recording, tmp_path):
 @pytest.mark.parametrize("target", ["-", "/dev/stdout"])
 def test_binary_never_goes_to_a_terminal(form, target, recording):
     controller, terminal = pty.openpty()
-    with open(controller, "rb", buffering=0) as screen, open(terminal, "wb") as stdout:
+    with os.fdopen(controller, "rb", 0) as screen, os.fdopen(terminal, "wb") as stdout:
         command = [JFRTOOL, "convert", recording, f"--{form}", "-o", target]
         done = subprocess.run(command, stdout=stdout, stderr=subprocess.PIPE, text=True)
         os.set_blocking(controller, False)

@@ -6,7 +6,7 @@ import pytest
 
 import jfrtool as api
 from jfrtool.formats.jfr import standard_types as jdk
-from jfrtool.formats.jfr.metadata import STRING, Class, Field
+from jfrtool.formats.jfr.metadata import ANNOTATION, STRING, Class, Field
 from support.command import jfrtool
 from support.consumers import sql
 from support.recordings import STACK, START_NS, THREAD, ChunkBuilder, class_field, span, write
@@ -76,6 +76,7 @@ def test_leaks_are_the_allocations_that_were_never_freed(table):
 
 def test_an_event_type_brings_its_fields(table):
     chunk = ChunkBuilder()
+    chunk.declare(Class("jdk.jfr.Unsigned", (), ANNOTATION))
     chunk.declare(Class("app.Point", (Field("x", "int"), Field("y", "int"))))
     fields = [
         *(span("took", "MILLISECONDS"), span("never", "SECONDS"), Field("ok", "boolean")),
@@ -132,7 +133,7 @@ def test_many_deep_stacks_fill_several_row_groups(table):
 
 
 def test_fields_of_a_real_recording_are_those_of_the_python_api(table):
-    source = need_shared("corpus/files/jmc-wls-medrec-jdk9.jfr")
+    source = need_shared("corpus/files/jmc-jdk21.jfr")
     events = api.open(source).events("jdk.GarbageCollection")
     expected = [(each.startTime, each.gcId, each.cause, each.sumOfPauses) for each in events]
     path = table(source, "--event", "jdk.GarbageCollection")
@@ -143,7 +144,7 @@ def test_collapsed_stacks_are_refused(tmp_path):
     (tmp_path / "stacks.txt").write_text("a;b 3\n")
     done = jfrtool("convert", "stacks.txt", "--parquet", cwd=tmp_path, status=1)
     assert "no single events" in done.stderr
-    assert os.listdir(tmp_path) == ["stacks.txt"]
+    assert [*tmp_path.iterdir()] == [tmp_path / "stacks.txt"]
 
 
 def test_the_duckdb_example(recording, table, tmp_path):
