@@ -7,12 +7,12 @@ and the peer's in turn, and the table gives medians. It needs what `.ci/install`
 """
 
 import argparse
-import os
 import shutil
 import statistics
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,8 +21,6 @@ sys.path.insert(0, str(ROOT / "tests"))
 
 from support.command import JFRTOOL  # noqa: E402
 from support.peers import TOOLS, jdk_tool  # noqa: E402
-
-OUTPUT = "output"
 
 
 class Case(NamedTuple):
@@ -50,12 +48,10 @@ CASES = (
         1 / 3,
         1 / 2,
     ),
-    Case(
-        "chunks.jfr to flat", "jfrtool convert chunks.jfr --cpu --flat", _HOT_METHODS, 1 / 3, 1 / 2
-    ),
+    Case("chunks.jfr to flat", "jfrtool convert chunks.jfr --flat", _HOT_METHODS, 1 / 3, 1 / 2),
     Case(
         "chunks.jfr to flame",
-        "jfrtool convert chunks.jfr --cpu --flame -o output.html",
+        "jfrtool convert chunks.jfr --flame -o output.html",
         _HOT_METHODS,
         1 / 3,
         1 / 2,
@@ -91,33 +87,49 @@ def make_recordings(folder: Path) -> None:
                     shutil.copyfileobj(events, ten)
 
 
-def run(command: str, folder: Path) -> Cost:
+def start(command: str, folder: Path) -> subprocess.Popen[bytes]:
     programs = {
         "jfrtool": [JFRTOOL],
         "jfrconv": [jdk_tool(25, "java"), "-jar", next(TOOLS.glob("jfr-converter-*.jar"))],
         "jfr": [jdk_tool(25, "jfr")],
     }
     name, *arguments = command.split()
-    for earlier in folder.glob(f"{OUTPUT}.*"):
+    quiet = subprocess.DEVNULL
+    return subprocess.Popen([*programs[name], *arguments], cwd=folder, stdout=quiet, stderr=quiet)
+
+
+def seconds(command: str, folder: Path) -> float:
+    for earlier in folder.glob("output.*"):
         earlier.unlink()
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [*programs[name], *arguments],
-        cwd=folder,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    ) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    process = start(command, folder)
+    began = time.perf_counter()
+    if process.wait():
         sys.exit(f"failed: {command}")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
+    return time.perf_counter() - began
+
+
+def megabytes(command: str, folder: Path) -> float:
+    """The peak resident sizes of the process and its children, added up."""
+    process = start(command, folder)
+    peaks_kib = {}
+    while process.poll() is None:
+        with suppress(OSError, IndexError):
+            children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+            for pid in (process.pid, *children):
+                status = Path(f"/proc/{pid}/status").read_text()
+                peaks_kib[pid] = int(status.split("VmHWM:")[1].split()[0])
+        time.sleep(0.002)
+    return sum(peaks_kib.values()) * 1024 / 1e6
 
 
 def row(case: Case, folder: Path, rounds: int) -> str:
-    # The first round fills the page cache.
-    runs = [(run(case.ours, folder), run(case.peer, folder)) for _ in range(rounds + 1)][1:]
+    commands = case.ours, case.peer
+    # Memory is watched in runs of its own, which also fill the page cache.
+    memory = [[megabytes(each, folder) for each in commands] for _ in range(3)]
+    times = [[seconds(each, folder) for each in commands] for _ in range(rounds)]
     ours, peer = (
-        Cost(*map(statistics.median, zip(*side, strict=True))) for side in zip(*runs, strict=True)
+        Cost(*(statistics.median(run[side] for run in runs) for runs in (times, memory)))
+        for side in (0, 1)
     )
     cells = [case.name, f"`{' '.join(case.peer.split()[: 1 + case.peer.startswith('jfr ')])}`"]
     cells += [f"{each.seconds:.2f} s, {each.megabytes:.0f} MB" for each in (peer, ours)]

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from jfrtool.cli.forking import ForkingRecording, usable_cores
 from jfrtool.formats.inputs import files_in, is_stream, size_of
 from jfrtool.formats.observer import Observer
 from jfrtool.formats.recording import Recording
@@ -24,7 +24,7 @@ def sharing(
     """Gives the way to open these recordings, when only profiles will be asked of them."""
     cores = max(map(_useful_cores, recordings))
     if not scheduler and cores == 1:
-        yield Recording
+        yield ForkingRecording
         return
 
     from jfrtool.cli.workers import dask_cluster, process_pool
@@ -35,7 +35,7 @@ def sharing(
         def read(inputs: Sequence[Path], observer: Observer) -> Recording:
             if scheduler or _useful_cores(inputs) > 1:
                 return Fleet(inputs, observer, executor, workers)
-            return Recording(inputs, observer)
+            return ForkingRecording(inputs, observer)
 
         yield read
 
@@ -45,5 +45,4 @@ def _useful_cores(inputs: Sequence[Path]) -> int:
     work_bytes = sum(size_of(file) + _BYTES_PER_FILE for file in files)
     if work_bytes < MIN_SHARED_BYTES or any(map(is_stream, files)):
         return 1
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(allowed or 1, len(files))
+    return min(usable_cores(), len(files))

@@ -18,13 +18,12 @@ from typing import NamedTuple, TypeVar
 
 from jfrtool.formats.errors import JfrtoolError, UsageError
 from jfrtool.formats.inputs import Input, is_stream, size_of
-from jfrtool.formats.jfr.background import Background
 from jfrtool.formats.jfr.chunk import ChunkEntry
-from jfrtool.formats.jfr.profiles import Gathered, NoWeight, Plan
+from jfrtool.formats.jfr.profiles import NoWeight, Plan
 from jfrtool.formats.jfr.records import Record
-from jfrtool.formats.observer import Damage, Observer
+from jfrtool.formats.observer import Damage, Observer, SilentObserver
 from jfrtool.formats.recording import Recording
-from jfrtool.formats.request import Harvest, Request, choose
+from jfrtool.formats.request import Findings, Harvest, Request, choose
 
 # The files of a piece share the cost of naming frames, sending the result and joining it.
 MAX_PIECE_BYTES = 2**26
@@ -69,7 +68,7 @@ class Fleet(Recording):
         for files, findings in self._map("Reading", task):
             for damage in findings.damage:
                 self.observer.damaged(self._as_named(damage, files))
-            findings.add_to(harvest)
+            harvest.absorb(findings)
 
     def events(self, *types: str) -> Iterator[Record]:
         for files in self._pieces:
@@ -134,14 +133,9 @@ def _attempt(
         return error.with_traceback(None)
 
 
-class _Silent(Observer):
-    def on_damage(self, damage: Damage) -> None:
-        """The fleet's own observer is told."""
-
-
 class _Piece(Recording):
     def __init__(self, files: Sequence[Path]) -> None:
-        super().__init__(files, _Silent())
+        super().__init__(files, SilentObserver())
 
     def _files_in(self, paths: Sequence[Path]) -> list[Path]:
         """Folders have been searched, and a file that is not there is damage."""
@@ -167,39 +161,13 @@ def _index_piece(files: list[Path]) -> _Index:
     return _Index(chunks, piece.texts, piece.sources.sampled, piece.damage)
 
 
-class _Findings(NamedTuple):
-    """A harvest, fit to send to another process."""
-
-    gathered: list[Gathered]
-    background: Background
-    text_remarks: list[str]
-    seen_threads: dict[str, None]
-    seen_states: dict[str, None]
-    damage: list[Damage]
-
-    def add_to(self, harvest: Harvest) -> None:
-        for gatherer, gathered in zip(harvest.gatherers, self.gathered, strict=True):
-            gatherer.absorb(gathered)
-        harvest.background.absorb(self.background)
-        harvest.text_remarks += self.text_remarks
-        harvest.selector.seen_threads |= self.seen_threads
-        harvest.selector.seen_states |= self.seen_states
-
-
 def _read_piece(
     request: Request, plans: list[Plan], span_ns: tuple[int, int], files: list[Path]
-) -> _Findings:
+) -> Findings:
     piece = _Piece(files)
     harvest = Harvest(request, [_with_parts(plan, piece, request) for plan in plans], span_ns)
     harvest.read(piece)
-    return _Findings(
-        [each.gathered() for each in harvest.gatherers],
-        harvest.background,
-        harvest.text_remarks,
-        harvest.selector.seen_threads,
-        harvest.selector.seen_states,
-        piece.damage,
-    )
+    return harvest.findings(piece.damage)
 
 
 def _with_parts(plan: Plan, piece: _Piece, request: Request) -> Plan:

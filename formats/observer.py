@@ -39,3 +39,8 @@ class Observer:
 
     def on_progress(self, task: str, done: int, total: int) -> None:
         """Called between steps of long work; the last call of a task has `done == total`."""
+
+
+class SilentObserver(Observer):
+    def on_damage(self, damage: Damage) -> None:
+        """For a worker, whose damage is reported by the process that it works for."""

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from jfrtool.formats.errors import JfrtoolError, NothingSelected, UsageError
 from jfrtool.formats.filters import Filters
 from jfrtool.formats.jfr.background import Background
 from jfrtool.formats.jfr.catalog import PROFILES, Measure
+from jfrtool.formats.jfr.chunk import ChunkEntry
 from jfrtool.formats.jfr.context import Context
-from jfrtool.formats.jfr.profiles import Gatherer, NoWeight, Plan, Weight
+from jfrtool.formats.jfr.profiles import Gathered, Gatherer, NoWeight, Plan, Weight
 from jfrtool.formats.jfr.selector import Selector
 from jfrtool.formats.jfr.sources import Part
 from jfrtool.formats.names import Naming
+from jfrtool.formats.observer import Damage, Observer
 from jfrtool.formats.profile import Profile, ProfileBuilder
 from jfrtool.formats.units import listed
 
@@ -68,6 +71,17 @@ def make_profiles(recording: Recording, request: Request, with_others: bool) -> 
             plans[at] = plans[at]._replace(weight=Weight.COUNT, remarks=remarks)
 
 
+class Findings(NamedTuple):
+    """A harvest, fit to send to another process."""
+
+    gathered: list[Gathered]
+    background: Background
+    text_remarks: list[str]
+    seen_threads: dict[str, None]
+    seen_states: dict[str, None]
+    damage: list[Damage]
+
+
 class Harvest:
     """The profiles of one request while they are gathered."""
 
@@ -82,17 +96,33 @@ class Harvest:
         self.text_remarks: list[str] = []
 
     def read(self, recording: Recording) -> None:
+        self.read_chunks(recording.chunks, recording.observer)
+        if recording.texts:
+            self.text_remarks += _add_texts(recording, self.request, self.gatherers[0].builder)
+
+    def read_chunks(self, chunks: Sequence[ChunkEntry], observer: Observer) -> None:
         all_readers: list[Background | Gatherer] = [self.background, *self.gatherers]
-        for done, entry in enumerate(recording.chunks, 1):
+        for done, entry in enumerate(chunks, 1):
             readers = [each for each in all_readers if each.needs(entry)]
             if readers:
-                with entry.open(recording.observer) as chunk:
+                with entry.open(observer) as chunk:
                     context = Context(chunk)
                     for reader in readers:
                         reader.add(context)
-            recording.observer.on_progress("Reading", done, len(recording.chunks))
-        if recording.texts:
-            self.text_remarks += _add_texts(recording, self.request, self.gatherers[0].builder)
+            observer.on_progress("Reading", done, len(chunks))
+
+    def findings(self, damage: list[Damage]) -> Findings:
+        gathered = [each.gathered() for each in self.gatherers]
+        seen = self.selector.seen_threads, self.selector.seen_states
+        return Findings(gathered, self.background, self.text_remarks, *seen, damage)
+
+    def absorb(self, findings: Findings) -> None:
+        for gatherer, gathered in zip(self.gatherers, findings.gathered, strict=True):
+            gatherer.absorb(gathered)
+        self.background.absorb(findings.background)
+        self.text_remarks += findings.text_remarks
+        self.selector.seen_threads |= findings.seen_threads
+        self.selector.seen_states |= findings.seen_states
 
 
 def _make(recording: Recording, request: Request, plans: list[Plan]) -> list[Profile]:
