@@ -23,6 +23,7 @@ from jfrtool.formats.profile import (
     Thread,
 )
 from jfrtool.formats.text import printable
+from jfrtool.formats.units import counted
 
 # Room for 65,536 frames of 256 characters.
 MAX_LINE_CHARACTERS = 2**24
@@ -75,7 +76,7 @@ def read(
     threads = column([thread] * len(weights))
     weighed = column(weights.values())
     builder.tally.add(column(weights), threads, zeros(len(weights)), weighed, weighed)
-    return [f"{file.name}: {rounded:,} fractional weights were rounded"] if rounded else []
+    return [f"{file.name}: rounded {counted(rounded, 'fractional weight')}"] if rounded else []
 
 
 def _split(line: str) -> tuple[list[str], str, str] | None:

@@ -27,7 +27,7 @@ MAX_ARCHIVE_NESTING = 3
 
 # Older JVMs name the chunk that they are writing `.part`.
 _RECORDING_NAMES = ("*.jfr", "*.jfr.gz", "*.jfr.lz4", "*.jfr.zip", "*.jfr.zst", "*.part")
-_BLOCK_BYTES = 2**16
+_BLOCK_BYTES = 2**20
 _ZIP = b"PK\3\4"
 _GZIP = b"\x1f\x8b\x08"
 _LZ4 = b"\x04\x22\x4d\x18"

@@ -24,6 +24,7 @@ MAX_CHUNK_BYTES = 2**32
 # A JVM repeats its header inside the chunk, as a 68-byte array under key 1: that is no new chunk.
 _CHUNK_START = re.compile(rb"FLR\0(?<!\x01\x44FLR\0)(?:\0\0\0\x09|\0\x01\0\0|\0\x02\0[\0\x01])")
 _SEARCH_BYTES = 2**24
+_HEADER = struct.Struct(">4sHHqqqqqqqB3x")
 
 
 class Header(NamedTuple):
@@ -41,8 +42,9 @@ class Header(NamedTuple):
     ticks_per_second: int
     state: int
 
-
-_HEADER = struct.Struct(">4sHHqqqqqqqB3x")
+    @classmethod
+    def parse(cls, head: bytes) -> Header:
+        return cls(*_HEADER.unpack(head))
 
 
 class _Unreadable(Exception):
@@ -82,7 +84,7 @@ class ChunkFinder:
     def _stated_size(self, head: bytes, offset: int) -> int:
         if len(head) < _HEADER.size or not head.startswith(MAGIC):
             return 0
-        header = Header(*_HEADER.unpack(head))
+        header = Header.parse(head)
         if header.major or not 0 < header.size < self._file.size - offset:
             return header.size
         # In format 0.9 that number is the offset of the last record.
@@ -101,7 +103,7 @@ class ChunkFinder:
             raise _Unreadable("there are bytes that belong to no chunk")
         if end - offset < _HEADER.size:
             raise _Unreadable("a chunk ends within its header")
-        header = Header(*_HEADER.unpack(head))
+        header = Header.parse(head)
         if end - offset >= MAX_CHUNK_BYTES:
             raise _Unreadable("a chunk is larger than the limit of 4 GiB")
         if (header.major, header.minor) == (0, 9):
@@ -130,7 +132,7 @@ class ChunkFinder:
         if count:
             self._report(offset + at, size, f"{counted(count, 'record')} could not be decoded")
         modern = Input.of(self._file.name, path)
-        header = Header(*_HEADER.unpack(modern.read(0, _HEADER.size)))
+        header = Header.parse(modern.read(0, _HEADER.size))
         entry = self._index(modern, 0, modern.size, header)
         return entry._replace(origin_offset=offset, format="0.9")
 
