@@ -27,6 +27,8 @@ _STAND_INS = {
     (jdk.METHOD, "descriptor"): "()V",
     (jdk.CLASS, "name"): "",
 }
+# JMC fails unless this names an event type, so a setting of an unknown one becomes its own.
+_SETTING_OWNER = (jdk.ACTIVE_SETTING.name, "id")
 _JAVA_KEYWORD = re.compile(
     "_|abstract|assert|boolean|break|byte|case|catch|char|class|const|continue|default|do|double|"
     "else|enum|extends|false|final|finally|float|for|goto|if|implements|import|instanceof|int|"
@@ -37,12 +39,13 @@ _JAVA_KEYWORD = re.compile(
 
 class FieldPlan(NamedTuple):
     position: int  # in the old type
-    holds_type_id: bool
+    default_event_id: int  # if not 0, the field holds an event type's id, or else gets this
     stand_in: str | None
 
 
 class TypePlan(NamedTuple):
     new_id: int
+    is_event: bool
     series: int  # types of one name draw their pool ids from one series
     missing_id: int  # what a reference to nothing becomes; pool ids count up from it
     fields: tuple[FieldPlan, ...]  # in their new order
@@ -89,11 +92,11 @@ class Declarations:
     def _plan(self, declared: Class, new_id: int) -> TypePlan:
         places = [(at, (declared.name, declared.fields[at].name)) for at in _field_order(declared)]
         fields = tuple(
-            FieldPlan(at, place == (jdk.ACTIVE_SETTING.name, "id"), _STAND_INS.get(place))
+            FieldPlan(at, new_id if place == _SETTING_OWNER else 0, _STAND_INS.get(place))
             for at, place in places
         )
         missing_id = len(jdk.FRAME_TYPES) if declared.name == jdk.FRAME_TYPE else 0
-        return TypePlan(new_id, self._series[declared.name], missing_id, fields)
+        return TypePlan(new_id, declared.is_event, self._series[declared.name], missing_id, fields)
 
 
 def _field_order(declared: Class) -> list[int]:

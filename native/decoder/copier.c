@@ -157,9 +157,10 @@ static uint64_t convert_varint(Copier *copier, const Field *field, const FieldPl
         return find_new_id(copier, field->type, value, depth, &value)
                    ? value
                    : stand_in_id(copier, field->type, plan->stand_in, 0);
-    if (plan->holds_type_id) {
+    if (plan->default_event_id) {
         const Type *type = layout_type_of_id(copier->chunk->layout, value);
-        return type ? copier->plans[type->index].new_id : 0;
+        const TypePlan *named = type ? &copier->plans[type->index] : NULL;
+        return named && named->is_event ? named->new_id : plan->default_event_id;
     }
     if (field->ticks == TICKS_SPAN) return (uint64_t)clock_span_ns(clock, (int64_t)value);
     if (field->ticks == TICKS_INSTANT && value != (uint64_t)INT64_MIN && value != INT64_MAX)

@@ -6,13 +6,14 @@
 #include "decoder/identities.h"
 
 typedef struct {
-    int position; // in the old type
-    bool holds_type_id;
+    int position;              // in the old type
+    uint64_t default_event_id; // if not 0, the field holds an event type's id, or else gets this
     const char *stand_in; // if set, a missing constant is replaced by a blank one with this text
 } FieldPlan;
 
 typedef struct {
     uint64_t new_id;
+    int is_event;
     uint32_t series;     // types of one name draw pool ids from one series
     uint64_t missing_id; // what a reference to a missing constant becomes; ids count up from it
     FieldPlan *fields;   // in their new order

@@ -4,8 +4,8 @@
 static bool parse_plan(PyObject *description, const Type *type, TypePlan *plan) {
     unsigned long long new_id, missing_id;
     PyObject *fields;
-    if (!PyArg_ParseTuple(description, "KIKO!", &new_id, &plan->series, &missing_id, &PyTuple_Type,
-                          &fields))
+    if (!PyArg_ParseTuple(description, "KpIKO!", &new_id, &plan->is_event, &plan->series,
+                          &missing_id, &PyTuple_Type, &fields))
         return false;
     plan->new_id = new_id;
     plan->missing_id = missing_id;
@@ -14,11 +14,11 @@ static bool parse_plan(PyObject *description, const Type *type, TypePlan *plan) 
     for (int at = 0; at < type->field_count; at++) {
         FieldPlan *field = &plan->fields[at];
         PyObject *item = PyTuple_GetItem(fields, at);
-        int holds_type_id;
+        unsigned long long default_event_id;
         if (!item ||
-            !PyArg_ParseTuple(item, "ipz", &field->position, &holds_type_id, &field->stand_in))
+            !PyArg_ParseTuple(item, "iKz", &field->position, &default_event_id, &field->stand_in))
             return false;
-        field->holds_type_id = holds_type_id;
+        field->default_event_id = default_event_id;
         if (field->position < 0 || field->position >= type->field_count) field->position = at;
     }
     return true;

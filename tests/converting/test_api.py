@@ -40,7 +40,7 @@ def test_fields_by_name(path):
 
 
 def test_events_outlive_their_recording(path):
-    sample = [*jfrtool.open(path).events("Execution*")][0]
+    sample = next(jfrtool.open(path).events("Execution*"))
     path.unlink()
     method = sample.stackTrace.frames[1].method
     assert (method.type.name, method.name, sample.sampledThread.javaName) == ("a/A", "run", "main")

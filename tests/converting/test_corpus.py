@@ -1,5 +1,6 @@
 """Public recordings from many producers, against what the JDK and JMC read in them."""
 
+import gzip
 import json
 import os
 import subprocess
@@ -70,9 +71,17 @@ def test_every_peer_reads_a_merge_of_many_producers(tmp_path):
         assert peers.jfr_stacks(version, merged) == ours
 
 
-@pytest.mark.parametrize(
-    "name", ["grafana-async-profiler.jfr.gz", "async-profiler-1.6.jfr", "jmc-parallel-gc_cpu.jfr"]
-)
-def test_jfrconv_reads_a_rewritten_recording(rewritten, name):
-    copy = rewritten[need_shared("corpus/files") / name]
-    assert peers.jfrconv_stacks(copy, "--cpu") == collapsed(copy, "--raw-names")
+@pytest.mark.parametrize("name", ["async-profiler-1.6.jfr", "jmc-parallel-gc_cpu.jfr"])
+def test_jfrconv_reads_format_0_9_once_it_is_rewritten(name, tmp_path):
+    merge([need_shared("corpus/files") / name], tmp_path / name)
+    assert peers.jfrconv_stacks(tmp_path / name) == collapsed(tmp_path / name, "--raw-names")
+
+
+def test_jfrconv_still_tells_cpu_samples_from_wall_samples(tmp_path):
+    packed = need_shared("corpus/files/grafana-async-profiler.jfr.gz")
+    original, copy = tmp_path / "original.jfr", tmp_path / "copy.jfr"
+    original.write_bytes(gzip.decompress(packed.read_bytes()))
+    merge([original], copy)
+    stacks = peers.jfrconv_stacks(copy, "--cpu")
+    assert stacks == peers.jfrconv_stacks(original, "--cpu")
+    assert stacks.total() == collapsed(copy).total()

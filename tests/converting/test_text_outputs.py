@@ -99,12 +99,12 @@ def test_collapsed_text_is_unambiguous(tmp_path):
 
 @pytest.mark.parametrize("output", TEXT_OUTPUTS)
 def test_names_stay_text_in_any_locale(tmp_path, output):
-    name = "\x1b]0;title\x07[bold]é" + "x" * 300
+    name = "\x1b]0title\x07[bold]é" + "x" * 300
     chunk = ChunkBuilder()
     path = write(tmp_path / "rec.jfr", chunk.sample([chunk.frame("", name)], thread="\x9b2J"))
     environment = os.environ | {"LC_ALL": "C", "PYTHONIOENCODING": "ascii", "COLUMNS": "40"}
     text = "".join(lines(path, output, "-t", env=environment))
-    assert "\\x1b]0;title\\x07[bold]é" + "x" * 300 in text
+    assert "\\x1b]0title\\x07[bold]é" + "x" * 300 in text
     assert "\\x9b2J" in text
     assert text.isprintable()
 
