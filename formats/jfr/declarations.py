@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from jfrtool.formats.jfr import schema
 from jfrtool.formats.jfr import standard_types as jdk
-from jfrtool.formats.jfr.metadata import FIRST_TYPE_ID, Class, Field, Metadata
+from jfrtool.formats.jfr.metadata import FIRST_TYPE_ID, PRIMITIVES, Class, Field, Metadata
 from jfrtool.formats.profile import Numbering
 
 # How far a change in one type is passed on to those that hold it. A stack trace is 6 from a string.
@@ -109,7 +109,7 @@ def _field_order(declared: Class) -> list[int]:
 
 def _as_the_jdk_wants(declared: Class, metadata: Metadata) -> Class:
     fields = tuple(_unwrapped(declared.fields[at], metadata) for at in _field_order(declared))
-    name = _java_name(declared.name) if declared.is_event else declared.name
+    name = declared.name if declared.name in PRIMITIVES else _java_name(declared.name)
     return declared._replace(name=name, fields=fields)
 
 
