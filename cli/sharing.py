@@ -11,10 +11,11 @@ from jfrtool.formats.inputs import files_in, is_stream, size_of
 from jfrtool.formats.observer import Observer
 from jfrtool.formats.recording import Recording
 
-# With less to read, starting workers and joining their results takes longer than it saves.
-MIN_SHARED_BYTES = 2**26
+# A worker with less to read than this costs more to start and to join than it saves.
+MIN_BYTES_PER_WORKER = 2**25
 # What opening a file costs, in bytes that could be read meanwhile.
 _BYTES_PER_FILE = 2**18
+_USUAL_EXPANSION = dict.fromkeys((".gz", ".lz4", ".zip", ".zst"), 5)
 
 
 @contextmanager
@@ -42,7 +43,8 @@ def sharing(
 
 def _useful_cores(inputs: Sequence[Path]) -> int:
     files = [file for path in inputs for file in files_in(path)]
-    work_bytes = sum(size_of(file) + _BYTES_PER_FILE for file in files)
-    if work_bytes < MIN_SHARED_BYTES or any(map(is_stream, files)):
+    if any(map(is_stream, files)):
         return 1
-    return min(usable_cores(), len(files))
+    sizes = (size_of(file) * _USUAL_EXPANSION.get(file.suffix, 1) for file in files)
+    work_bytes = sum(sizes) + len(files) * _BYTES_PER_FILE
+    return min(usable_cores(), len(files), work_bytes // MIN_BYTES_PER_WORKER) or 1

@@ -29,7 +29,7 @@ from jfrtool.formats.request import Findings, Harvest, Request, choose
 MAX_PIECE_BYTES = 2**26
 MAX_PIECE_FILES = 64
 # So that the last pieces do not leave most workers idle for long.
-_PIECES_PER_WORKER = 4
+_PIECES_PER_WORKER = 2
 
 _Result = TypeVar("_Result")
 

@@ -72,9 +72,14 @@ def write(
                 columns += fields.of(chunk, offsets.to_pylist()) if fields and chunk else [weights]
                 yield pa.table(columns, schema=schema)
 
-    # Without the stored Arrow schema, every reader sees names as plain strings.
-    options = {"compression": "zstd", "store_schema": False, "dictionary_pagesize_limit": 2**30}
-    with pq.ParquetWriter(out, schema, **options) as writer:
+    with pq.ParquetWriter(
+        out,
+        schema,
+        compression="zstd",
+        dictionary_pagesize_limit=2**30,
+        store_schema=False,  # so that every reader sees names as plain strings
+        write_statistics=[each.name for each in schema if each.type != _COLUMNS["stack"]],
+    ) as writer:
         facts = {"profile": profile.name, "unit": profile.unit, "notes": "\n".join(profile.notes)}
         writer.add_key_value_metadata(
             {f"jfrtool.{key}": text.encode(errors="replace") for key, text in facts.items()}
@@ -124,9 +129,11 @@ class _Rows:
 
     def __init__(self, profile: Profile, view: View, builder: ProfileBuilder) -> None:
         names: Numbering[str] = Numbering()
-        self._name_of_label = [names[printable(frame.name)] for frame in builder.frames]
+        name_of_label = [names[printable(frame.name)] for frame in builder.frames]
         self._roots = [(*(names[printable(n)] for n in view.roots(t)),) for t in builder.threads]
-        self._parents, self._labels = map(numbers, builder.tree.columns())
+        parents, labels = map(numbers, builder.tree.columns())
+        self._parents = parents.tolist()
+        self._name_of_node = [0, *map(name_of_label.__getitem__, labels[1:])]
         self._is_reversed = view.reverse
         self._stack = lru_cache(_REMEMBERED_STACKS)(self._spell_out)
         self._names = pa.array([*names], pa.string())
@@ -152,10 +159,11 @@ class _Rows:
                 each.slice(start, self._rows_at_once) for each in whole
             )
             roots = map(self._roots.__getitem__, threads.to_pylist())
-            stacks = [*map(self._stack, roots, nodes.to_pylist())]
+            node_list = nodes.to_pylist()
+            stacks = [*map(self._stack, roots, node_list)]
             ends = array("i", accumulate((len(each) // 4 for each in stacks), initial=0))
             frames = _array(pa.int32(), b"".join(stacks))
-            leaves = [self._name_of_label[self._labels[node]] for node in nodes.to_pylist()]
+            leaves = [*map(self._name_of_node.__getitem__, node_list)]
             columns = [
                 times.cast(TIME),
                 *(each.take(threads) for each in self._thread_columns),
@@ -174,10 +182,10 @@ class _Rows:
 
     def _spell_out(self, roots: tuple[int, ...], node: int) -> bytes:
         """The numbers of a stack's names, 32 bits each."""
-        names = []
+        names, name_of_node, parents = [], self._name_of_node, self._parents
         while node:
-            names.append(self._name_of_label[self._labels[node]])
-            node = self._parents[node]
+            names.append(name_of_node[node])
+            node = parents[node]
         return array("i", [*roots, *(names if self._is_reversed else reversed(names))]).tobytes()
 
 

@@ -10,6 +10,7 @@ import pytest
 import jfrtool
 from jfrtool.formats import fleet
 from jfrtool.formats.columns import numbers
+from jfrtool.formats.request import Request, make_profiles
 from support.recordings import ChunkBuilder, write
 from support.requirements import need_shared
 
@@ -34,9 +35,13 @@ def a_piece_for_each_file(monkeypatch):
 
 def outcome(recording, **options):
     try:
-        profile = recording.profile(**options)
+        return content(recording.profile(**options))
     except jfrtool.JfrtoolError as error:
         return str(error)
+
+
+def content(profile):
+    """All but how its nodes are numbered."""
     _, threads, *rest = map(numbers, profile.cells)
     cells = sorted(zip(map(profile.threads.__getitem__, threads), *rest, strict=True))
     return profile.name, profile.unit, profile.stacks(), profile.notes, profile.origin, cells
@@ -68,6 +73,15 @@ def test_the_same_profile_or_the_same_error(options, pods, executor, monkeypatch
     alone, shared = jfrtool.open("pods"), jfrtool.open("pods", executor=executor)
     assert outcome(shared, **options) == outcome(alone, **options)
     assert shared.damage == alone.damage
+
+
+def test_the_same_profiles_for_the_page(pods, executor):
+    alone, shared = (
+        [*map(content, make_profiles(jfrtool.open(pods, executor=each), Request(), True))]
+        for each in (None, executor)
+    )
+    assert shared == alone
+    assert len(shared) == 6
 
 
 def test_what_depends_on_the_whole(pods, executor):
@@ -144,6 +158,6 @@ def test_the_corpus_as_one_fleet(monkeypatch):
     folder = need_shared("corpus/files")
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         alone, shared = jfrtool.open(folder), jfrtool.open(folder, executor=pool)
-        for name in alone.profile_names:
-            assert outcome(shared, name=name) == outcome(alone, name=name)
+        profiles = [make_profiles(each, Request(), with_others=True) for each in (alone, shared)]
+    assert [*map(content, profiles[1])] == [*map(content, profiles[0])]
     assert {*shared.damage} == {*alone.damage}

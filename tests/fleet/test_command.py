@@ -42,7 +42,7 @@ def thousand(pods, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "flags", ["--collapsed --processes", "--flame --from 15s", "--pprof --leak"]
+    "flags", ["--collapsed --processes", "--otlp --from 15s", "--pprof --leak"]
 )
 def test_a_thousand_files_give_what_one_core_gives(flags, thousand):
     command = "convert", *sorted(thousand.iterdir()), *flags.split(), "-o", "-"
@@ -139,7 +139,9 @@ def scheduler():
         yield cluster.scheduler_address
 
 
-@pytest.mark.parametrize("flags", ["--collapsed -t --from 15s", "--flame", "--flat --io"])
+@pytest.mark.parametrize(
+    "flags", ["--collapsed -t --from 15s", "--speedscope --leak", "--flat --io"]
+)
 def test_dask_gives_what_one_core_gives(flags, pods, scheduler):
     command = "convert", "pods", *flags.split(), "-o", "-"
     alone = jfrtool(*command, cwd=pods.parent)
