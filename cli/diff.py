@@ -85,12 +85,14 @@ def _describe(comparison: Comparison) -> None:
         note(f"{side}: {headline(profile)}")
         for text in profile.notes:
             note(f"{side}: note: {text}")
+        if "collapsed stacks" in profile.origin.event_types and profile.unit != "samples":
+            note(f"{side}: note: collapsed stacks have no event counts, so noise is underrated")
     if comparison.is_normalized:
         note(f"BEFORE is scaled by {comparison.scale:.4g} to AFTER's total, so shares are compared")
 
 
 def _enforce(comparison: Comparison, limit: float) -> None:
-    regressions, doubts, needed_errors = judge(comparison, limit)
+    regressions, doubts = judge(comparison, limit)
     grew = f"grew by more than {limit:g} points"
     if regressions:
         for each in regressions[:MAX_NAMED_FUNCTIONS]:
@@ -99,7 +101,7 @@ def _enforce(comparison: Comparison, limit: float) -> None:
     for each in doubts[:MAX_NAMED_FUNCTIONS]:
         note(f"may be noise: {_growth(each)}")
     if doubts:
-        note(f"passed, as failing takes {needed_errors:.1f} standard errors; record for longer")
+        note(f"passed: no function surely {grew}; longer recordings would tell")
     else:
         note(f"passed: no function {grew}")
 

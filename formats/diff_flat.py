@@ -67,32 +67,36 @@ def changes(comparison: Comparison, view: View) -> list[Change]:
 class Verdict(NamedTuple):
     regressions: list[Change]
     doubts: list[Change]  # that grew by more than the limit, but may be noise
-    needed_errors: float
 
 
 def judge(comparison: Comparison, limit_points: float) -> Verdict:
-    """Among many functions, some pass three standard errors by chance.
-
-    So that chance is shared out (Bonferroni's correction) among those that had room to fail.
-    Functions with the same weights are nearly always one chain of calls, and count once.
-    """
+    """A regression grew by more than the limit and beyond noise, even after an allowance."""
     found = changes(comparison, View())
     least = limit_points / 100 * comparison.before.total * comparison.scale
     most = comparison.after.total - least
-    tests = {
-        (each.before, each.after) for each in found if each.after > least and each.before < most
-    }
-    normal = NormalDist()
-    chance = 2 * normal.cdf(-NOISE_IN_STANDARD_ERRORS)  # of passing them either way
-    needed = -normal.inv_cdf(chance / max(len(tests), 2))
-    grown = [each for each in found if each.points > limit_points]
+    # Functions with the same weights are nearly always one chain of calls.
+    could_fail = {(c.before, c.after) for c in found if c.after > least and c.before < most}
+    allowance = _allowance(len(could_fail))
+
+    verdict = Verdict([], [])
     # First comes the function that got slower itself, not its callers.
-    grown.sort(key=lambda each: (-each.self_points, -each.points))
-    return Verdict(
-        [each for each in grown if each.standard_errors > needed],
-        [each for each in grown if each.standard_errors <= needed],
-        needed,
-    )
+    for each in sorted(found, key=lambda each: (-each.self_points, -each.points)):
+        if each.points > limit_points:
+            errors = each.standard_errors - allowance
+            is_sure = (
+                errors > NOISE_IN_STANDARD_ERRORS
+                and each.points * (errors / each.standard_errors) > limit_points
+            )
+            (verdict.regressions if is_sure else verdict.doubts).append(each)
+    return verdict
+
+
+def _allowance(functions: int) -> float:
+    """The standard errors that chance adds to the largest of so many changes (by Bonferroni)."""
+    normal = NormalDist()
+    chance_for_one = 2 * normal.cdf(-NOISE_IN_STANDARD_ERRORS)
+    bar = -normal.inv_cdf(chance_for_one / max(functions, 2))
+    return bar - NOISE_IN_STANDARD_ERRORS
 
 
 def write(comparison: Comparison, view: View, out: BinaryIO) -> None:

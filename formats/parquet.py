@@ -59,7 +59,7 @@ def write(
     # An event's fields keep their names, which SQL compares without case.
     taken = {name.lower() for name in more}
     own = {f"event_{name}" if name in taken else name: type for name, type in _COLUMNS.items()}
-    schema = pa.schema([*own.items(), *more.items()])
+    schema = pa.schema([*own.items(), *zip(map(printable, more), more.values(), strict=True)])
 
     builder = ProfileBuilder()
     builder.add_profile(profile)

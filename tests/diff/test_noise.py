@@ -43,6 +43,19 @@ def test_a_short_run_proves_little():
     assert errors_of("a", "a" * 10 + "b" * 9990, "a" + "b" * 19) < 3
 
 
+def test_the_largest_of_many_changes_must_clear_the_limit_by_more():
+    def verdict(others):
+        """In each, `a` grows by 5.5 points, or 5.5 standard errors, beside many large functions."""
+        chains = [(*range(depth + 1),) for depth in range(others)]
+        rest = [chains[n % others] for n in range(3200)]
+        before, after = ["a"] * 800 + rest, ["a"] * 1020 + rest[:2980]
+        named = ([(*map(str, stack),) for stack in run] for run in (before, after))
+        return judge(Comparison.of(*map(profile, named)), 5)
+
+    assert [each.name for each in verdict(others=1).regressions] == ["a"]
+    assert [each.name for each in verdict(others=100).doubts] == ["a"]
+
+
 def failures(runs, events, is_weighed=False, slowdown=1):
     """A program of 300 stacks, each through 8 of 80 functions, so that each has a tenth."""
     chance = random.Random(1)
