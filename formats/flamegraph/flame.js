@@ -2,8 +2,8 @@
 
 import { element, freshContext, snapped } from "./dom.js";
 import { fitLabel } from "./labels.js";
-import { layOut } from "./layout.js";
-import { clamp, counted, formatShare, formatWeight, sum } from "./numbers.js";
+import { branchInRow, layOut } from "./layout.js";
+import { clamp, formatShare } from "./numbers.js";
 import { Memo, shownChildren } from "./scene.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
@@ -13,7 +13,9 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
 
 /** @typedef {{scene: Scene, zoom: Branch, hangs: boolean}} Picture */
 
-const FRAME_HEIGHT = 18;
+const USUAL_ROW = 18;
+const LOWEST_LABELLED = 12;
+const FADED = 0.4;
 const LABEL_MARGIN = 4;
 const NARROWEST_LABELLED = 28;
 const ROWS_BEFORE_ZOOM = 3;
@@ -30,6 +32,7 @@ export class FlameGraph {
   #cursor;
   /** How far the window is scrolled from the root, which may be at either end. */
   #scrolled = 0;
+  #rowHeight = USUAL_ROW;
   #host;
   #listener;
 
@@ -46,8 +49,8 @@ export class FlameGraph {
     this.#canvas.addEventListener("mousemove", (event) => this.#onHover(event));
     this.#canvas.addEventListener("mouseleave", hideTooltip);
     this.#canvas.addEventListener("click", (event) => {
-      const box = this.#boxAt(event);
-      if (box) listener.onZoom(box.crowd ? (box.branch.parent ?? box.branch) : box.branch);
+      const branch = this.#branchAt(event);
+      if (branch) listener.onZoom(branch);
     });
     new ResizeObserver(() => this.#draw()).observe(host);
   }
@@ -56,7 +59,7 @@ export class FlameGraph {
   show(picture) {
     if (picture.zoom !== this.#picture?.zoom) {
       this.#cursor = picture.zoom;
-      this.#scrolled = Math.max(picture.zoom.depth - ROWS_BEFORE_ZOOM, 0) * FRAME_HEIGHT;
+      this.#scrolled = Math.max(picture.zoom.depth - ROWS_BEFORE_ZOOM, 0) * USUAL_ROW;
     }
     this.#picture = picture;
     this.#draw();
@@ -70,6 +73,13 @@ export class FlameGraph {
     const inputs = [zoom, width, scene.state.alphabetical];
     this.#rows = this.#memo.get("rows", inputs, () => layOut(zoom, width, scene));
 
+    const fitting =
+      clamp(
+        Math.floor((height / this.#rows.length) * devicePixelRatio),
+        1,
+        USUAL_ROW * devicePixelRatio,
+      ) / devicePixelRatio;
+    this.#rowHeight = scene.state.fit ? fitting : USUAL_ROW;
     const range = this.#scrollRange;
     this.#scrolled = clamp(this.#scrolled, 0, range);
     this.#sheet.style.height = `${height + range}px`;
@@ -78,21 +88,21 @@ export class FlameGraph {
     if (Math.abs(this.#host.scrollTop - scrollTop) >= 1) this.#host.scrollTop = scrollTop;
 
     const context = freshContext(this.#canvas, width, height);
-    const first = Math.floor(this.#scrolled / FRAME_HEIGHT);
-    for (const row of this.#rows.slice(first, first + Math.ceil(height / FRAME_HEIGHT) + 1)) {
+    const first = Math.floor(this.#scrolled / this.#rowHeight);
+    for (const row of this.#rows.slice(first, first + Math.ceil(height / this.#rowHeight) + 1)) {
       const top = snapped(this.#topOf(row[0].branch.depth));
       for (const box of row) this.#drawBox(context, box, top, this.#picture);
     }
   }
 
   get #scrollRange() {
-    return Math.max(this.#rows.length * FRAME_HEIGHT - this.#host.clientHeight, 0);
+    return Math.max(this.#rows.length * this.#rowHeight - this.#host.clientHeight, 0);
   }
 
   /** @param {number} depth */
   #topOf(depth) {
-    const fromRoot = depth * FRAME_HEIGHT - this.#scrolled;
-    return this.#picture?.hangs ? fromRoot : this.#host.clientHeight - fromRoot - FRAME_HEIGHT;
+    const fromRoot = depth * this.#rowHeight - this.#scrolled;
+    return this.#picture?.hangs ? fromRoot : this.#host.clientHeight - fromRoot - this.#rowHeight;
   }
 
   /**
@@ -107,7 +117,7 @@ export class FlameGraph {
     const left = snapped(box.left);
     const gap = box.right - box.left > 3 ? 1 : 0;
     const width = snapped(box.right - gap) - left;
-    const height = snapped(FRAME_HEIGHT - 1);
+    const height = snapped(this.#rowHeight > 3 ? this.#rowHeight - 1 : this.#rowHeight);
     if (width <= 0) return;
 
     const matches = (/** @type {Branch} */ each) => each.parent && search?.isMatch[each.name];
@@ -116,16 +126,16 @@ export class FlameGraph {
       search && each.total(scene.stacks.measure(search.weights)) > 0;
     const isMatch = crowd ? crowd.some(hidesMatch) : matches(branch);
     const isFaded = crowd || branch.depth < zoom.depth || (search && !isMatch);
-    context.globalAlpha = isFaded ? 0.45 : 1;
+    context.globalAlpha = isFaded ? FADED : 1;
     context.fillStyle = isMatch ? palette.matchedFrame : reading.colour(branch);
     context.fillRect(left, top, width, height);
     context.globalAlpha = 1;
     if (crowd) return;
 
-    if (width >= NARROWEST_LABELLED) {
+    if (width >= NARROWEST_LABELLED && this.#rowHeight >= LOWEST_LABELLED) {
       const label = fitLabel(recording.names[branch.name], width - 2 * LABEL_MARGIN, context);
-      context.fillStyle = palette.ink;
-      context.fillText(label, left + LABEL_MARGIN, top + FRAME_HEIGHT / 2);
+      context.fillStyle = isFaded ? palette.ink : palette.frameInk;
+      context.fillText(label, left + LABEL_MARGIN, top + this.#rowHeight / 2);
     }
     if (branch === this.#cursor && branch.parent) {
       context.strokeStyle = palette.ink;
@@ -134,10 +144,10 @@ export class FlameGraph {
   }
 
   /** @param {MouseEvent} event */
-  #boxAt({ offsetX, offsetY }) {
+  #branchAt({ offsetX, offsetY }) {
     const fromEdge = this.#picture?.hangs ? offsetY : this.#host.clientHeight - offsetY - 1;
-    const row = this.#rows.at(Math.floor(Math.max(fromEdge + this.#scrolled, 0) / FRAME_HEIGHT));
-    return row?.find(({ left, right }) => left <= offsetX && offsetX < right);
+    const row = this.#rows.at(Math.floor(Math.max(fromEdge + this.#scrolled, 0) / this.#rowHeight));
+    return row && branchInRow(row, offsetX + 0.5);
   }
 
   #onScroll() {
@@ -152,16 +162,10 @@ export class FlameGraph {
 
   /** @param {MouseEvent} event */
   #onHover(event) {
-    const box = this.#boxAt(event);
-    this.#canvas.style.cursor = box ? "pointer" : "";
-    if (!box || !this.#picture) return hideTooltip();
+    const branch = this.#branchAt(event);
+    this.#canvas.style.cursor = branch ? "pointer" : "";
+    if (!branch || !this.#picture) return hideTooltip();
     const { scene, zoom } = this.#picture;
-    const { branch, crowd } = box;
-    if (crowd && crowd.length > 1) {
-      const weight = sum(crowd.map((each) => each.weight));
-      const total = `${formatWeight(weight, scene.profile.unit)} (${formatShare(weight / scene.stacks.total)})`;
-      return showTooltip(event, counted(crowd.length, "thin frames"), [["Total", total]]);
-    }
     const figures = scene.reading.figures(branch);
     if (zoom.weight < scene.stacks.total && branch.depth > zoom.depth) {
       figures.push(["Of zoom", formatShare(branch.weight / zoom.weight)]);
@@ -196,9 +200,13 @@ export class FlameGraph {
   /** @param {Branch | null | undefined} branch */
   #point(branch) {
     if (!branch) return;
-    const start = branch.depth * FRAME_HEIGHT;
+    const start = branch.depth * this.#rowHeight;
     this.#cursor = branch;
-    this.#scrolled = clamp(this.#scrolled, start + FRAME_HEIGHT - this.#host.clientHeight, start);
+    this.#scrolled = clamp(
+      this.#scrolled,
+      start + this.#rowHeight - this.#host.clientHeight,
+      start,
+    );
     this.#draw();
     this.#listener.onPoint(branch);
   }

@@ -9,7 +9,7 @@ import { Memo } from "./scene.js";
 /** @import { Scene } from "./scene.js" */
 /** @import { Update } from "./state.js" */
 
-const SWITCHES = /** @type {const} */ (["reverse", "inverted", "alphabetical"]);
+const SWITCHES = /** @type {const} */ (["reverse", "inverted", "fit", "alphabetical"]);
 
 export class Header {
   #memo = new Memo();
@@ -46,7 +46,8 @@ export class Header {
     press("profiles", profile.name);
     press("views", state.view);
     for (const name of SWITCHES) {
-      const applies = state.view === "flame" || (state.view === "tree" && name !== "inverted");
+      const shapesTree = name === "reverse" || name === "alphabetical";
+      const applies = state.view === "flame" || (state.view === "tree" && shapesTree);
       byId(name).ariaPressed = String(state[name]);
       byId(name).toggleAttribute("disabled", !applies);
     }

@@ -14,6 +14,7 @@ const BUTTON_OF_KEY = {
   c: "copy",
   r: "reverse",
   i: "inverted",
+  h: "fit",
   a: "alphabetical",
   t: "pick-threads",
   d: "theme",

@@ -1,5 +1,6 @@
 // Where a flame graph's frames go. What is too thin to see is never looked into.
 
+import { sum } from "./numbers.js";
 import { shownChildren } from "./scene.js";
 
 /** @import { Branch } from "./branch.js" */
@@ -13,7 +14,7 @@ import { shownChildren } from "./scene.js";
  * @property {Branch[]} [crowd] Neighbours that are each too thin, and are drawn as one.
  */
 
-const THINNEST = 1.5;
+const THINNEST = 1;
 
 /**
  * Gives the boxes at each depth, from left to right.
@@ -56,4 +57,16 @@ function placeChildren(parent, scale, scene, row) {
     }
     left = right;
   }
+}
+
+/**
+ * @param {Box[]} row
+ * @param {number} x
+ */
+export function branchInRow(row, x) {
+  const box = row.find(({ left, right }) => left <= x && x < right);
+  if (!box?.crowd) return box?.branch;
+  let toPass =
+    (sum(box.crowd.map((each) => each.weight)) * (x - box.left)) / (box.right - box.left);
+  return box.crowd.find((each) => (toPass -= each.weight) < 0);
 }

@@ -15,6 +15,7 @@ export class Palette {
     this.paper = variable("paper");
     this.line = variable("line");
     this.ink = variable("ink");
+    this.frameInk = variable("frame-ink");
     this.faint = variable("faint");
     this.accent = variable("accent");
     this.bar = variable("bar");
@@ -30,24 +31,24 @@ export class Palette {
    */
   ofKind({ hue, saturation }, name) {
     const spread = name === undefined ? 0 : ((name * 5) % 9) / 4 - 1;
-    return this.#shade(hue + 7 * spread, saturation, 3 * spread);
+    return this.#shade(hue + 4 * spread, saturation, 3 * spread);
   }
 
   /** @param {number} change From -1, which is deep blue, through grey to 1, which is deep red. */
   ofChange(change) {
-    if (change === 0) return this.#shade(220, 8, 13);
+    if (change === 0) return this.#shade(220, 8, this.isDark ? -3 : 13);
     const strength = Math.abs(change);
-    return this.#shade(change > 0 ? 2 : 216, 70 + 25 * strength, 12 - 22 * strength);
+    return this.#shade(change > 0 ? 2 : 216, 70 + 25 * strength, 12 - 18 * strength);
   }
 
   /**
    * @param {number} hue
    * @param {number} saturation
-   * @param {number} paleness How much nearer to the paper than a usual frame, in percent.
+   * @param {number} paleness How much lighter than a usual frame, in percent.
    */
   #shade(hue, saturation, paleness) {
     return this.isDark
-      ? `hsl(${hue} ${saturation * 0.68}% ${33 - paleness * 0.8}%)`
+      ? `hsl(${hue} ${saturation * 0.66}% ${59 + paleness}%)`
       : `hsl(${hue} ${saturation}% ${74 + paleness}%)`;
   }
 }

@@ -9,6 +9,7 @@
  * @property {string} view
  * @property {boolean} reverse
  * @property {boolean} inverted
+ * @property {boolean} fit Whether rows shrink until all are in the window.
  * @property {boolean} alphabetical
  * @property {boolean} byThread
  * @property {boolean} byProcess
@@ -35,6 +36,7 @@ export function initialState(recording, shaping) {
     view: shaping.opens_at,
     reverse: shaping.reverse,
     inverted: shaping.inverted,
+    fit: false,
     alphabetical: false,
     byThread: shaping.threads,
     byProcess: shaping.processes,
@@ -82,6 +84,7 @@ export function fromFragment(fragment, initial, recording) {
     view: VIEWS.find((each) => each === given.get("view")) ?? initial.view,
     reverse: flag("reverse"),
     inverted: flag("inverted"),
+    fit: flag("fit"),
     alphabetical: flag("alphabetical"),
     byThread: flag("byThread"),
     byProcess: flag("byProcess"),
