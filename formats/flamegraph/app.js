@@ -1,6 +1,6 @@
 // Joins the parts: a change of state makes a new scene, and every part shows it.
 
-import { byId } from "./dom.js";
+import { byId, onPixelRatioChange } from "./dom.js";
 import { Finder } from "./finder.js";
 import { FlameGraph } from "./flame.js";
 import { FlatView } from "./flat.js";
@@ -60,8 +60,7 @@ export class App {
     prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
     byId("theme").onclick = () => setTheme(!this.scene.palette.isDark);
     addEventListener("hashchange", () => this.#show(stateInUrl()));
-    // Moving to another screen, or zooming the browser, changes the size of a pixel.
-    addEventListener("resize", () => this.#show(this.scene.state));
+    onPixelRatioChange(() => this.#show(this.scene.state));
 
     this.scene = director.stage(stateInUrl(), new Palette(prefersDark.matches));
     this.#show(this.scene.state);

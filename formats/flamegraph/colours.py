@@ -1,6 +1,7 @@
 """The colour of each kind of frame, for the page and the SVG alike."""
 
 import zlib
+from colorsys import hls_to_rgb
 from typing import NamedTuple
 
 
@@ -11,8 +12,6 @@ class Colour(NamedTuple):
 
     def fill(self, name: str = "") -> str:
         """On white. Names differ a little in shade, so that neighbours can be told apart."""
-        from colorsys import hls_to_rgb
-
         lightness = 0.74 + (zlib.crc32(name.encode()) % 7 - 3 if name else 0) / 100
         red_green_blue = hls_to_rgb(self.hue / 360, lightness, self.saturation / 100)
         return "#" + bytes(round(255 * each) for each in red_green_blue).hex()

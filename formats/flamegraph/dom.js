@@ -39,10 +39,12 @@ export function swatch(colour) {
  * @param {number} height
  */
 export function freshContext(canvas, width, height) {
-  const [across, down] = [width, height].map((size) => Math.round(size * devicePixelRatio));
+  const [across, down] = [width, height].map((size) => Math.floor(size * devicePixelRatio));
   if (canvas.width !== across || canvas.height !== down) {
     Object.assign(canvas, { width: across, height: down });
   }
+  canvas.style.width = `${across / devicePixelRatio}px`;
+  canvas.style.height = `${down / devicePixelRatio}px`;
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
   context.clearRect(0, 0, width, height);
@@ -57,6 +59,20 @@ export function freshContext(canvas, width, height) {
  */
 export function snapped(position) {
   return Math.round(position * devicePixelRatio) / devicePixelRatio;
+}
+
+/**
+ * Moving the window to another screen, or zooming the browser, changes the size of a pixel.
+ * @param {() => void} listener
+ */
+export function onPixelRatioChange(listener) {
+  const onChange = () => {
+    listener();
+    onPixelRatioChange(listener);
+  };
+  matchMedia(`(resolution: ${devicePixelRatio}dppx)`).addEventListener("change", onChange, {
+    once: true,
+  });
 }
 
 /** @param {string} text */

@@ -30,6 +30,8 @@ export class FlameGraph {
   #rows = [];
   /** @type {Branch | undefined} The frame that the keys act on. */
   #cursor;
+  /** The name under the pointer. All frames of that name stand out. */
+  #hovered = -1;
   /** How far the window is scrolled from the root, which may be at either end. */
   #scrolled = 0;
   #rowHeight = USUAL_ROW;
@@ -47,7 +49,7 @@ export class FlameGraph {
     host.addEventListener("scroll", () => this.#onScroll());
     host.addEventListener("keydown", (event) => this.#onKey(event));
     this.#canvas.addEventListener("mousemove", (event) => this.#onHover(event));
-    this.#canvas.addEventListener("mouseleave", hideTooltip);
+    this.#canvas.addEventListener("mouseleave", () => this.#hover(undefined));
     this.#canvas.addEventListener("click", (event) => {
       const branch = this.#branchAt(event);
       if (branch) listener.onZoom(branch);
@@ -59,6 +61,7 @@ export class FlameGraph {
   show(picture) {
     if (picture.zoom !== this.#picture?.zoom) {
       this.#cursor = picture.zoom;
+      this.#hovered = -1;
       this.#scrolled = Math.max(picture.zoom.depth - ROWS_BEFORE_ZOOM, 0) * USUAL_ROW;
     }
     this.#picture = picture;
@@ -83,7 +86,7 @@ export class FlameGraph {
     const range = this.#scrollRange;
     this.#scrolled = clamp(this.#scrolled, 0, range);
     this.#sheet.style.height = `${height + range}px`;
-    Object.assign(this.#canvas.style, { width: `${width}px`, height: `${height}px` });
+
     const scrollTop = hangs ? this.#scrolled : range - this.#scrolled;
     if (Math.abs(this.#host.scrollTop - scrollTop) >= 1) this.#host.scrollTop = scrollTop;
 
@@ -132,6 +135,11 @@ export class FlameGraph {
     context.globalAlpha = 1;
     if (crowd) return;
 
+    if (branch.name === this.#hovered) {
+      context.fillStyle = palette.highlight;
+      context.fillRect(left, top, width, height);
+    }
+
     if (width >= NARROWEST_LABELLED && this.#rowHeight >= LOWEST_LABELLED) {
       const label = fitLabel(recording.names[branch.name], width - 2 * LABEL_MARGIN, context);
       context.fillStyle = isFaded ? palette.ink : palette.frameInk;
@@ -153,7 +161,7 @@ export class FlameGraph {
   #onScroll() {
     const { scrollTop, clientHeight } = this.#host;
     const scrolled = this.#picture?.hangs ? scrollTop : this.#scrollRange - scrollTop;
-    const isResized = this.#canvas.clientHeight !== clientHeight || clientHeight === 0;
+    const isResized = Math.abs(this.#canvas.clientHeight - clientHeight) > 1;
     if (isResized || Math.abs(scrolled - this.#scrolled) < 1) return;
     this.#scrolled = scrolled;
     hideTooltip();
@@ -163,14 +171,23 @@ export class FlameGraph {
   /** @param {MouseEvent} event */
   #onHover(event) {
     const branch = this.#branchAt(event);
-    this.#canvas.style.cursor = branch ? "pointer" : "";
-    if (!branch || !this.#picture) return hideTooltip();
+    this.#hover(branch);
+    if (!branch || !this.#picture) return;
     const { scene, zoom } = this.#picture;
     const figures = scene.reading.figures(branch);
     if (zoom.weight < scene.stacks.total && branch.depth > zoom.depth) {
       figures.push(["Of zoom", formatShare(branch.weight / zoom.weight)]);
     }
     showTooltip(event, scene.recording.names[branch.name], figures);
+  }
+
+  /** @param {Branch | undefined} branch */
+  #hover(branch) {
+    if (!branch) hideTooltip();
+    this.#canvas.style.cursor = branch ? "pointer" : "";
+    if (this.#hovered === (branch?.name ?? -1)) return;
+    this.#hovered = branch?.name ?? -1;
+    this.#draw();
   }
 
   /** @param {KeyboardEvent} event */

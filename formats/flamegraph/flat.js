@@ -26,7 +26,7 @@ export class FlatView {
    */
   constructor(update, onPoint, names) {
     this.#table = new Table(byId("functions"), {
-      onSelect: (item, byClick) => update({ function: names[item.name] }, { replace: !byClick }),
+      onSelect: (item, click) => update({ function: names[item.name] }, { replace: !click }),
       onSort: (heading) => update({ sort: heading === this.#sort ? `-${heading}` : heading }),
     });
     this.#sides = [neighbours("callers", onPoint), neighbours("callees", onPoint)];

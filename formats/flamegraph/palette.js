@@ -18,6 +18,7 @@ export class Palette {
     this.frameInk = variable("frame-ink");
     this.faint = variable("faint");
     this.accent = variable("accent");
+    this.highlight = variable("highlight");
     this.bar = variable("bar");
     this.match = variable("match");
     this.pause = variable("pause");
@@ -48,7 +49,7 @@ export class Palette {
    */
   #shade(hue, saturation, paleness) {
     return this.isDark
-      ? `hsl(${hue} ${saturation * 0.66}% ${59 + paleness}%)`
+      ? `hsl(${hue} ${saturation * 0.66}% ${62 + paleness}%)`
       : `hsl(${hue} ${saturation}% ${74 + paleness}%)`;
   }
 }

@@ -1,6 +1,7 @@
 // Rows of figures and a name. Only those in the window exist as elements.
 
 import { element, swatch } from "./dom.js";
+import { withoutQualifiers } from "./labels.js";
 import { clamp } from "./numbers.js";
 
 /** @import { Item } from "./branch.js" */
@@ -10,7 +11,7 @@ import { clamp } from "./numbers.js";
 /**
  * @template {Item} Row
  * @typedef {object} TableListener
- * @property {(row: Row, byClick: boolean) => void} onSelect
+ * @property {(row: Row, click?: MouseEvent) => void} onSelect
  * @property {(heading: string) => void} [onSort]
  * @property {(row: Row) => {depth: number, isOpen: boolean | null}} [nesting]
  */
@@ -42,9 +43,9 @@ export class Table {
     host.append(this.#head, this.#body);
     host.addEventListener("scroll", () => this.#draw());
     host.addEventListener("keydown", (event) => this.#onKey(event));
-    this.#body.addEventListener("click", ({ clientY }) => {
-      const at = Math.floor((clientY - this.#body.getBoundingClientRect().top) / ROW_HEIGHT);
-      if (at in this.#rows) listener.onSelect(this.#rows[at], true);
+    this.#body.addEventListener("click", (event) => {
+      const at = Math.floor((event.clientY - this.#body.getBoundingClientRect().top) / ROW_HEIGHT);
+      if (at in this.#rows) listener.onSelect(this.#rows[at], event);
     });
     new ResizeObserver(() => this.#draw()).observe(host);
   }
@@ -63,7 +64,10 @@ export class Table {
     const heading = (/** @type {string} */ text, /** @type {string} */ className) => {
       const direction = order?.isAscending ? "ascending" : "descending";
       const ariaSort = order ? (text === order.heading ? direction : "none") : null;
-      const onclick = () => this.#listener.onSort?.(text);
+      const onclick = () => {
+        this.#listener.onSort?.(text);
+        this.#host.scrollTop = 0;
+      };
       return element("span", { className, role: "columnheader", ariaSort, onclick }, text);
     };
     this.#head.replaceChildren(
@@ -71,12 +75,19 @@ export class Table {
       heading(NAME_HEADING, "label"),
     );
     this.#body.style.height = `${rows.length * ROW_HEIGHT}px`;
-    if (selected && isNewlySelected) {
-      const top = rows.indexOf(selected) * ROW_HEIGHT;
-      const least = top + 2 * ROW_HEIGHT - this.#host.clientHeight;
-      this.#host.scrollTop = clamp(this.#host.scrollTop, least, top);
-    }
+    if (selected && isNewlySelected) this.#reveal(rows.indexOf(selected) * ROW_HEIGHT);
     this.#draw();
+  }
+
+  /**
+   * Scrolls just enough for a row that is near, and brings one that is far to the middle.
+   * @param {number} top
+   */
+  #reveal(top) {
+    const { scrollTop, clientHeight } = this.#host;
+    const nearest = clamp(scrollTop, top + 2 * ROW_HEIGHT - clientHeight, top);
+    const isNear = Math.abs(nearest - scrollTop) <= ROW_HEIGHT;
+    this.#host.scrollTop = isNear ? nearest : top - clientHeight / 2;
   }
 
   get #rowsInWindow() {
@@ -106,13 +117,15 @@ export class Table {
   #makeRow(row, indent, { reading, recording, search }) {
     const nesting = this.#listener.nesting?.(row);
     const name = recording.names[row.name];
+    const tail = withoutQualifiers(name, 2);
     const className = search?.isMatch[row.name] ? "name match" : "name";
     const label = element(
       "span",
-      { className: "label", role: "gridcell" },
+      { className: "label", role: "gridcell", title: name },
       nesting ? element("span", { className: "twisty" }) : "",
       swatch(reading.colour(row)),
-      element("span", { className, title: name }, name),
+      element("span", { className: "qualifier" }, name.slice(0, name.length - tail.length)),
+      element("span", { className }, tail),
     );
     label.style.paddingLeft = `${indent}px`;
     const figures = reading.columns.map((column) => {
@@ -141,10 +154,10 @@ export class Table {
       End: all,
     };
     const step = steps[event.key];
-    if (!step) return;
+    if (!step || all === 0) return;
     event.preventDefault();
     const at = this.#selected ? this.#rows.indexOf(this.#selected) : -1;
-    this.#listener.onSelect(this.#rows[clamp(at + step, 0, all - 1)], false);
+    this.#listener.onSelect(this.#rows[clamp(at + step, 0, all - 1)]);
   }
 }
 

@@ -47,7 +47,7 @@ export class Timeline {
       this.#drag = null;
       this.#draw();
     });
-    new ResizeObserver(() => this.#draw()).observe(canvas);
+    new ResizeObserver(() => this.#draw()).observe(this.#host);
   }
 
   /** @param {Scene} scene */
@@ -64,7 +64,7 @@ export class Timeline {
   }
 
   get #bucketWidth() {
-    return this.#canvas.clientWidth / (this.#chart?.buckets.count ?? 1);
+    return this.#host.clientWidth / (this.#chart?.buckets.count ?? 1);
   }
 
   get #bucketsInBar() {
@@ -72,7 +72,7 @@ export class Timeline {
   }
 
   #draw() {
-    const { clientWidth: width, clientHeight: height } = this.#canvas;
+    const { clientWidth: width, clientHeight: height } = this.#host;
     if (!this.#chart || width === 0) return;
     const { scene, buckets, weights, matched } = this.#chart;
     const { palette } = scene;
@@ -136,7 +136,7 @@ export class Timeline {
     for (let ns = Math.ceil(startNs / step) * step; ns < startNs + count * widthNs; ns += step) {
       const x = snapped((ns - startNs) / nsPerPixel);
       const text = formatOffset(ns, step);
-      if (x + context.measureText(text).width + 4 > this.#canvas.clientWidth) break;
+      if (x + context.measureText(text).width + 4 > this.#host.clientWidth) break;
       context.fillRect(x, BARS_HEIGHT + PAUSES_HEIGHT + 3, 1, 11);
       context.fillText(text, x + 4, BARS_HEIGHT + PAUSES_HEIGHT + 10);
     }

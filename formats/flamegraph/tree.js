@@ -24,7 +24,8 @@ export class TreeView {
   constructor(host, listener) {
     this.#listener = listener;
     this.#table = new Table(host, {
-      onSelect: (branch, byClick) => this.#select(branch, byClick),
+      onSelect: (branch, click) =>
+        this.#select(branch, !!click && this.#isToggledBy(click, branch)),
       nesting: (branch) => ({
         depth: branch.depth,
         isOpen: this.#children(branch).length ? this.#open.has(branch) : null,
@@ -62,6 +63,16 @@ export class TreeView {
     for (let each = branch; each?.weight > branch.weight / 2; each = each.children[0]) {
       this.#open.add(each);
     }
+  }
+
+  /**
+   * A click that only moves the selection to an open row leaves it open.
+   * @param {MouseEvent} click
+   * @param {Branch} branch
+   */
+  #isToggledBy({ target }, branch) {
+    const isOnTwisty = target instanceof Element && target.matches(".twisty");
+    return isOnTwisty || branch === this.#selected || !this.#open.has(branch);
   }
 
   #draw() {
