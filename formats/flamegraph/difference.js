@@ -34,7 +34,7 @@ export class Difference {
     this.after = sideOf(after, before.nodes.length, length);
 
     const about = (/** @type {string} */ side, /** @type {Profile} */ profile) =>
-      `${side}: ${[profile.name, formatWeight(profile.total, profile.unit), ...profile.facts.slice(1, 3)].join(", ")}`;
+      `${side}: ${profile.name}, ${formatWeight(profile.total, profile.unit)} (${profile.facts.join(", ")})`;
     const scaling = comparison.isNormalized
       ? `before is scaled by ${Number(comparison.scale.toPrecision(4))}`
       : "not scaled";

@@ -6,56 +6,66 @@ Nothing here is done per node or per cell in Python. The browser builds the tree
 import binascii
 import zlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from jfrtool.formats.calltree import View
 from jfrtool.formats.flamegraph import captions
 from jfrtool.formats.flamegraph.colours import KIND_COLOURS
-from jfrtool.formats.profile import ONE_BUCKET, Profile, ProfileBuilder
+from jfrtool.formats.names import Frame
+from jfrtool.formats.profile import ONE_BUCKET, Cells, Profile, ProfileBuilder, Thread
 from jfrtool.formats.text import printable
 
 # Where the bytes of a native int64 lie, the least significant first.
 _BYTE_OFFSETS = memoryview(bytes(range(8))).cast("q")[0].to_bytes(8, "little")
 
 
+class _Stacks(NamedTuple):
+    """What the cells of a profile refer to."""
+
+    frames: list[Frame]
+    threads: list[Thread]
+    parents: bytes
+    labels: bytes
+
+
 def describe(profiles: Sequence[Profile], view: View) -> dict[str, Any]:
     """All that the page needs, ready for JSON."""
-    profiles = _on_one_tree(profiles)
-    first = profiles[0]
-    names = [frame.name for frame in first.frames]
+    stacks, cells = _on_one_tree(profiles)
+    names = [frame.name for frame in stacks.frames]
     kind_numbers = {kind: number for number, kind in enumerate(KIND_COLOURS)}
     return {
         "view": view._asdict(),
         "kinds": [{"name": kind, **each._asdict()} for kind, each in KIND_COLOURS.items()],
         "frameNames": names if "".join(names).isprintable() else [*map(printable, names)],
-        "frameKinds": [kind_numbers[frame.kind] for frame in first.frames],
-        "threads": [[printable(str(each)), printable(str(each.process))] for each in first.threads],
-        "parents": _planes(first.parents),
-        "labels": _planes(first.labels),
-        "profiles": [_describe_profile(each, view) for each in profiles],
+        "frameKinds": [kind_numbers[frame.kind] for frame in stacks.frames],
+        "threads": [[printable(f"{t}"), printable(f"{t.process}")] for t in stacks.threads],
+        "parents": _planes(stacks.parents),
+        "labels": _planes(stacks.labels),
+        "profiles": [_describe_profile(*pair, view) for pair in zip(profiles, cells, strict=True)],
     }
 
 
-def _on_one_tree(profiles: Sequence[Profile]) -> Sequence[Profile]:
-    trees = [(each.parents, each.labels, each.frames, each.threads) for each in profiles]
-    if all(tree == trees[0] for tree in trees):
-        return profiles
+def _on_one_tree(profiles: Sequence[Profile]) -> tuple[_Stacks, list[Cells]]:
+    """Profiles that were read together share a tree already."""
+    first, *rest = (_Stacks(p.frames, p.threads, p.parents, p.labels) for p in profiles)
+    if all(each == first for each in rest):
+        return first, [profile.cells for profile in profiles]
     shared = ProfileBuilder()
-    builders = [shared.sibling(keeps_time=True) for _ in profiles]
-    pairs = list(zip(profiles, builders, strict=True))
-    for profile, builder in pairs:
-        builder.add_profile(profile)
-    return [Profile(each.name, each.unit, each.origin, builder) for each, builder in pairs]
+    cells = []
+    for profile in profiles:
+        nodes, threads = shared.adopt(profile, profile.cells.nodes, profile.cells.threads)
+        cells.append(profile.cells._replace(nodes=nodes, threads=threads))
+    return _Stacks([*shared.frames], [*shared.threads], *shared.tree.columns()), cells
 
 
-def _describe_profile(profile: Profile, view: View) -> dict[str, Any]:
+def _describe_profile(profile: Profile, cells: Cells, view: View) -> dict[str, Any]:
     return {
         "name": printable(profile.name),
         "unit": profile.unit,
         "facts": [*map(printable, captions.facts(profile))],
         "notes": [*map(printable, profile.notes), *captions.view_notes(view)],
         "clock": _clock(profile),
-        "cells": {name: _planes(column) for name, column in profile.cells._asdict().items()},
+        "cells": {name: _planes(column) for name, column in cells._asdict().items()},
     }
 
 
