@@ -28,6 +28,7 @@ export class ThreadPicker {
       this.#panel.style.inset = `${bottom + 4}px auto auto ${clamp(left, 8, innerWidth - 488)}px`;
       this.#list();
     });
+    this.#panel.addEventListener("toggle", () => this.#isOpen && this.#filter.focus());
     const pickListed = () => update({ threads: this.#filter.value ? this.#listed : null });
     this.#filter.addEventListener("input", () => this.#list());
     this.#filter.addEventListener("keydown", ({ key }) => key === "Enter" && pickListed());
