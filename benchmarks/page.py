@@ -7,6 +7,7 @@
 """
 
 import argparse
+import math
 import shutil
 import statistics
 import sys
@@ -25,7 +26,7 @@ from jfrtool.formats.request import Request, make_profiles
 MOST_MB = 5
 MOST_MS = {"first draw": 1000, "zoom": 50}
 
-# From an input event reaching the page until its handlers are done and the canvas is rastered.
+# From an input event reaching the page until its handlers are done and the canvas has its pixels.
 STOPWATCH = """
 for (const type of ["click", "keydown", "input", "pointerup"]) {
   let start;
@@ -39,21 +40,27 @@ for (const type of ["click", "keydown", "input", "pointerup"]) {
 
 
 def write_page(recording, path):
-    """Gives the CPU time that writing took, in ms. Reading the recording is not counted."""
+    """Gives the ms that writing took by the clock and of CPU time. Reading is not counted."""
     first, *others = make_profiles(jfrtool.open(recording), Request(), with_others=True)
     with path.open("wb") as out:
-        start = time.process_time()
+        clock, cpu = time.perf_counter(), time.process_time()
         page.write(first, View(), out, others)
-        return 1000 * (time.process_time() - start)
+        return 1000 * (time.perf_counter() - clock), 1000 * (time.process_time() - cpu)
 
 
 def use_page(tab, path):
-    """Gives what was done, and how many ms it took."""
+    """Gives what was done, and the ms that it took by the clock and of the page's thread."""
+    devtools = tab.context.new_cdp_session(tab)
+
+    def cpu_ms():
+        metrics = devtools.send("Performance.getMetrics")["metrics"]
+        return 1000 * next(each["value"] for each in metrics if each["name"] == "ThreadTime")
 
     def timed(action, *args):
         tab.evaluate("window.spentMs = 0")
+        start_ms = cpu_ms()
         action(*args)
-        return tab.evaluate("window.spentMs")
+        return tab.evaluate("window.spentMs"), cpu_ms() - start_ms
 
     def drag():
         box = tab.locator("#timeline canvas").bounding_box()
@@ -63,13 +70,17 @@ def use_page(tab, path):
         tab.mouse.up()
 
     tab.goto(path.as_uri())
-    tab.wait_for_selector("body[aria-busy=false]")
-    yield "first draw", tab.evaluate("performance.getEntriesByName('drawn')[0].startTime")
+    devtools.send("Performance.enable")
+    tab.wait_for_function("() => performance.getEntriesByName('drawn').length")
+    drawn_ms = tab.evaluate("performance.getEntriesByName('drawn')[0].startTime")
+    yield "first draw", (drawn_ms, cpu_ms())
     tab.evaluate(STOPWATCH)
     graph = tab.locator("#flame canvas").bounding_box()
     for across, up in ((0.05, 0.3), (0.3, 0.6), (0.5, 0.3), (0.05, 0.9), (0.75, 0.3), (0.9, 0.2)):
         place = graph["x"] + across * graph["width"], graph["y"] + (1 - up) * graph["height"]
-        spent_ms = timed(tab.mouse.click, *place)
+        tab.mouse.move(*place)
+        tab.mouse.down()
+        spent_ms = timed(tab.mouse.up)
         if tab.locator("#clear-zoom").is_visible():
             yield "zoom", spent_ms
             yield "zoom", timed(tab.keyboard.press, "0")
@@ -98,11 +109,14 @@ def main():
                 for action, spent_ms in use_page(tab, path):
                     times_ms[action].append(spent_ms)
 
-    print(f"{'size':20} {megabytes:.2f} MB (limit {MOST_MB})")
+    print(f"size: {megabytes:.2f} MB (limit {MOST_MB})")
+    print(f"{'ms':20} {'median':>7} {'most':>7} {'CPU':>7} {'limit':>7}")
+    is_slow = False
     for action, times in times_ms.items():
-        limit = f" (limit {MOST_MS[action]})" if action in MOST_MS else ""
-        print(f"{action:20} median {statistics.median(times):.0f} ms{limit}, most {max(times):.0f}")
-    is_slow = any(statistics.median(times_ms[action]) > most for action, most in MOST_MS.items())
+        clock, cpu = zip(*times, strict=True)
+        figures = statistics.median(clock), max(clock), statistics.median(cpu)
+        print(f"{action:20}", *(f"{each:7.0f}" for each in figures), f"{MOST_MS.get(action, ''):7}")
+        is_slow |= figures[0] > MOST_MS.get(action, math.inf)
     return int(is_slow or megabytes > MOST_MB)
 
 

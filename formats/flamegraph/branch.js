@@ -71,6 +71,11 @@ export class Branch {
     return root;
   }
 
+  /** Whether it is the root of all stacks, which is no frame. */
+  get isAll() {
+    return this.#nodes[0] === 0;
+  }
+
   get goesUp() {
     return this.walk === "callers" || this.walk === "leaves";
   }
@@ -149,7 +154,7 @@ export class Branch {
 
   /** The names on the path, callers first, whichever way the tree runs. */
   stack() {
-    const named = this.lineage().filter((each) => each.#nodes[0] !== 0);
+    const named = this.lineage().filter((each) => !each.isAll);
     const inOrder = [
       ...named.filter((each) => !each.goesUp),
       ...named.filter((each) => each.goesUp).reverse(),
@@ -175,9 +180,11 @@ export class Branch {
   #findChildren() {
     /** @type {Map<number, Branch>} */
     const byName = new Map();
+    /** @type {Branch | undefined} */
+    let child;
     this.#forEachStep((node, origin, walk) => {
       const name = this.stacks.nameOf(node);
-      let child = byName.get(name);
+      if (name !== child?.name) child = byName.get(name);
       if (!child) byName.set(name, (child = new Branch(this.stacks, this, name, walk)));
       child.#add(node, origin);
     });

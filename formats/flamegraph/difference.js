@@ -46,10 +46,10 @@ export class Difference {
         ...after.notes.map((note) => `after: ${note}`),
       ],
       clock: null,
-      nodes: Int32Array.from([...before.nodes, ...after.nodes]),
-      threads: Int32Array.from([...before.threads, ...after.threads]),
+      nodes: joined(Int32Array, before.nodes, after.nodes),
+      threads: joined(Int32Array, before.threads, after.threads),
       times: new Float64Array(length),
-      counts: Float64Array.from([...before.counts, ...after.counts]),
+      counts: joined(Float64Array, before.counts, after.counts),
     };
     const scaledBefore = this.before.weights.map((weight) => weight * comparison.scale);
     const mean = this.after.weights.map((weight, cell) => (weight + scaledBefore[cell]) / 2);
@@ -83,7 +83,11 @@ export class Difference {
     /** @type {(heading: string, part: Part) => Column} */
     const changeColumn = (heading, part) => ({
       heading,
-      value: (item) => Math.abs(compare(item, part).change),
+      value: (item) => {
+        const { change, verdict } = compare(item, part);
+        // Any real change ranks above all noise, and each goes by its size.
+        return verdict === "noise" ? -1 / (1 + Math.abs(change)) : Math.abs(change);
+      },
       text: (item) => {
         const { change, verdict } = compare(item, part);
         return (verdict === "noise" ? "~ " : "") + this.#formatChange(change);
@@ -109,8 +113,9 @@ export class Difference {
       },
       figures: (item) => {
         const { before, after } = compare(item);
+        const fate = !after.weight ? ", vanished" : !before.weight ? ", new" : "";
         return [
-          ["Change", this.#describeChange(compare(item))],
+          ["Change", this.#describeChange(compare(item)) + fate],
           ["Before", describe(before)],
           ["After", describe(after)],
           ["Self", this.#describeChange(compare(item, "self"))],
@@ -142,7 +147,7 @@ export class Difference {
     return { before, after, change, verdict: isNoise ? "noise" : change > 0 ? "grew" : "shrank" };
   }
 
-  /** @param {Amount} amount */
+  /** @param {Omit<Amount, "squares">} amount */
   #formatSide({ weight, whole }) {
     const { isNormalized } = this.comparison;
     return isNormalized ? formatShare(weight / whole.weight) : formatFigure(weight, this.unit);
@@ -150,17 +155,14 @@ export class Difference {
 
   /** @param {number} change */
   #formatChange(change) {
-    const size = this.#formatSide({ ...this.after, weight: Math.abs(change), squares: 0 });
+    const size = this.#formatSide({ weight: Math.abs(change), whole: this.after.whole });
     return change === 0 || size.startsWith("<") ? "0" : `${change > 0 ? "+" : "−"}${size}`;
   }
 
   /** @param {Change} change */
-  #describeChange({ before, after, change, verdict }) {
-    const remarks = [this.#formatChange(change)];
-    if (before.weight && !after.weight) remarks.push("vanished");
-    if (after.weight && !before.weight) remarks.push("new");
-    if (verdict === "noise" && remarks[0] !== "0") remarks.push("within noise");
-    return remarks.join(", ");
+  #describeChange({ change, verdict }) {
+    const text = this.#formatChange(change);
+    return verdict === "noise" && text !== "0" ? `${text}, within noise` : text;
   }
 }
 
@@ -171,6 +173,19 @@ export class Difference {
  * @property {number} change In the weights of `after`.
  * @property {"grew" | "shrank" | "noise"} verdict
  */
+
+/**
+ * @template {Int32Array | Float64Array} Numbers
+ * @param {new (length: number) => Numbers} Type
+ * @param {Numbers} first
+ * @param {Numbers} second
+ */
+function joined(Type, first, second) {
+  const both = new Type(first.length + second.length);
+  both.set(first);
+  both.set(second, first.length);
+  return both;
+}
 
 /**
  * @param {Profile} profile

@@ -1,9 +1,9 @@
 // A flame graph. Its canvas is only as large as its window, however deep the stacks are.
 
-import { element, freshContext, snapped } from "./dom.js";
-import { fitLabel } from "./labels.js";
+import { element, freshContext } from "./dom.js";
 import { branchInRow, layOut } from "./layout.js";
 import { clamp, formatShare } from "./numbers.js";
+import { Painter } from "./painter.js";
 import { Memo, shownChildren } from "./scene.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
@@ -14,10 +14,6 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
 /** @typedef {{scene: Scene, zoom: Branch, hangs: boolean}} Picture */
 
 const USUAL_ROW = 18;
-const LOWEST_LABELLED = 12;
-const FADED = 0.4;
-const LABEL_MARGIN = 4;
-const NARROWEST_LABELLED = 28;
 const ROWS_BEFORE_ZOOM = 3;
 
 export class FlameGraph {
@@ -76,13 +72,11 @@ export class FlameGraph {
     const inputs = [zoom, width, scene.state.alphabetical];
     this.#rows = this.#memo.get("rows", inputs, () => layOut(zoom, width, scene));
 
-    const fitting =
-      clamp(
-        Math.floor((height / this.#rows.length) * devicePixelRatio),
-        1,
-        USUAL_ROW * devicePixelRatio,
-      ) / devicePixelRatio;
-    this.#rowHeight = scene.state.fit ? fitting : USUAL_ROW;
+    const pixelsEach = Math.max(Math.floor((height * devicePixelRatio) / this.#rows.length), 1);
+    this.#rowHeight = Math.min(
+      scene.state.fit ? pixelsEach / devicePixelRatio : Infinity,
+      USUAL_ROW,
+    );
     const range = this.#scrollRange;
     this.#scrolled = clamp(this.#scrolled, 0, range);
     this.#sheet.style.height = `${height + range}px`;
@@ -90,11 +84,11 @@ export class FlameGraph {
     const scrollTop = hangs ? this.#scrolled : range - this.#scrolled;
     if (Math.abs(this.#host.scrollTop - scrollTop) >= 1) this.#host.scrollTop = scrollTop;
 
-    const context = freshContext(this.#canvas, width, height);
+    const emphasis = { zoom, cursor: this.#cursor, hovered: this.#hovered };
+    const painter = new Painter(freshContext(this.#canvas, width, height), scene, emphasis);
     const first = Math.floor(this.#scrolled / this.#rowHeight);
     for (const row of this.#rows.slice(first, first + Math.ceil(height / this.#rowHeight) + 1)) {
-      const top = snapped(this.#topOf(row[0].branch.depth));
-      for (const box of row) this.#drawBox(context, box, top, this.#picture);
+      painter.paintRow(row, this.#topOf(row[0].branch.depth), this.#rowHeight);
     }
   }
 
@@ -106,49 +100,6 @@ export class FlameGraph {
   #topOf(depth) {
     const fromRoot = depth * this.#rowHeight - this.#scrolled;
     return this.#picture?.hangs ? fromRoot : this.#host.clientHeight - fromRoot - this.#rowHeight;
-  }
-
-  /**
-   * @param {CanvasRenderingContext2D} context
-   * @param {Box} box
-   * @param {number} top
-   * @param {Picture} picture
-   */
-  #drawBox(context, box, top, { scene, zoom }) {
-    const { branch, crowd } = box;
-    const { palette, search, reading, recording } = scene;
-    const left = snapped(box.left);
-    const gap = box.right - box.left > 3 ? 1 : 0;
-    const width = snapped(box.right - gap) - left;
-    const height = snapped(this.#rowHeight > 3 ? this.#rowHeight - 1 : this.#rowHeight);
-    if (width <= 0) return;
-
-    const matches = (/** @type {Branch} */ each) => each.parent && search?.isMatch[each.name];
-    // A crowd hides its callees, so it stands in for those that match.
-    const hidesMatch = (/** @type {Branch} */ each) =>
-      search && each.total(scene.stacks.measure(search.weights)) > 0;
-    const isMatch = crowd ? crowd.some(hidesMatch) : matches(branch);
-    const isFaded = crowd || branch.depth < zoom.depth || (search && !isMatch);
-    context.globalAlpha = isFaded ? FADED : 1;
-    context.fillStyle = isMatch ? palette.matchedFrame : reading.colour(branch);
-    context.fillRect(left, top, width, height);
-    context.globalAlpha = 1;
-    if (crowd) return;
-
-    if (branch.name === this.#hovered) {
-      context.fillStyle = palette.highlight;
-      context.fillRect(left, top, width, height);
-    }
-
-    if (width >= NARROWEST_LABELLED && this.#rowHeight >= LOWEST_LABELLED) {
-      const label = fitLabel(recording.names[branch.name], width - 2 * LABEL_MARGIN, context);
-      context.fillStyle = isFaded ? palette.ink : palette.frameInk;
-      context.fillText(label, left + LABEL_MARGIN, top + this.#rowHeight / 2);
-    }
-    if (branch === this.#cursor && branch.parent) {
-      context.strokeStyle = palette.ink;
-      context.strokeRect(left + 0.5, top + 0.5, width - 1, height - 1);
-    }
   }
 
   /** @param {MouseEvent} event */

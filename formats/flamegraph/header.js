@@ -42,7 +42,8 @@ export class Header {
 
   /** @param {Scene} scene */
   show(scene) {
-    const { state, profile, reading, palette, buckets } = scene;
+    const { state, profile, reading, palette } = scene;
+    const { clock } = profile;
     press("profiles", profile.name);
     press("views", state.view);
     for (const name of SWITCHES) {
@@ -53,7 +54,10 @@ export class Header {
     }
     this.#memo.get("lists", [reading], () => {
       const legend = reading.legend();
-      if (buckets?.pauses.length) legend.push([palette.pause, "GC pause"]);
+      if (clock?.pauses.length) {
+        const longest = counted(clock.pauses.length, "longest GC pauses");
+        legend.push([palette.pause, clock.hasAllPauses ? "GC pause" : longest]);
+      }
       const keys = legend.map(([colour, text]) => element("li", {}, swatch(colour), text));
       byId("legend").replaceChildren(...keys);
       byId("facts").replaceChildren(...profile.facts.map((fact) => element("li", {}, fact)));

@@ -42,12 +42,25 @@ function actionOf({ key, target, ctrlKey, metaKey, altKey }, app) {
   if (ctrlKey || metaKey || altKey) return null;
   if (key === "Escape") return document.querySelector(":popover-open") ? null : () => back(app);
   if (target instanceof HTMLInputElement && target.type === "search") return null;
+  if (key.startsWith("Arrow") && target instanceof Element && !target.closest("main, [popover]")) {
+    return () => handToView(key, app);
+  }
   if (key === "/") return search;
   if (key === "p") return () => nextProfile(app);
   const view = VIEWS[Number(key) - 1];
   if (view) return () => app.update({ view });
   const button = BUTTON_OF_KEY[key];
   return button && !byId(button).hidden ? () => byId(button).click() : null;
+}
+
+/**
+ * Arrows go on working after a click on a button has taken the focus.
+ * @param {string} key
+ * @param {App} app
+ */
+function handToView(key, app) {
+  app.focusView();
+  document.activeElement?.dispatchEvent(new KeyboardEvent("keydown", { key }));
 }
 
 /** @param {App} app */

@@ -2,6 +2,8 @@
 
 /** @type {Map<string, number>} Measuring each label afresh would take most of a zoom's time. */
 const characterWidths = new Map();
+/** @type {Map<string, string[]>} */
+const formsOfName = new Map();
 
 /**
  * @param {string} name
@@ -9,8 +11,14 @@ const characterWidths = new Map();
  * @param {CanvasRenderingContext2D} context
  */
 export function fitLabel(name, room, context) {
+  const forms = formsOfName.get(name) ?? [
+    name,
+    withoutQualifiers(name, 2),
+    withoutQualifiers(name, 1),
+  ];
+  formsOfName.set(name, forms);
   let fitted = "";
-  for (const text of [name, withoutQualifiers(name, 2), withoutQualifiers(name, 1)]) {
+  for (const text of forms) {
     fitted = fittingStart(text, room, context);
     if (fitted.length === text.length) return text;
   }
@@ -37,8 +45,9 @@ export function withoutQualifiers(name, kept) {
 function fittingStart(text, room, context) {
   let length = 0;
   for (const character of text) {
-    const width = characterWidths.get(character) ?? context.measureText(character).width;
-    characterWidths.set(character, width);
+    let width = characterWidths.get(character);
+    if (width === undefined)
+      characterWidths.set(character, (width = context.measureText(character).width));
     if ((room -= width) < 0) break;
     length += character.length;
   }

@@ -2,7 +2,12 @@
 
 /** @import { Kind } from "./payload.js" */
 
+const SHADE_STEPS = [0, 4, -1, 3, -2, 2, -3, 1, -4];
+
 export class Palette {
+  /** @type {Map<Kind, string[]>} */
+  #shadesOfKind = new Map();
+
   /**
    * Also sets the theme of the whole page.
    * @param {boolean} isDark
@@ -28,11 +33,17 @@ export class Palette {
   /**
    * Neighbours of one kind differ a little, so that they can be told apart.
    * @param {Kind} kind
-   * @param {number} [name]
+   * @param {number} name
    */
-  ofKind({ hue, saturation }, name) {
-    const spread = name === undefined ? 0 : ((name * 5) % 9) / 4 - 1;
-    return this.#shade(hue + 4 * spread, saturation, 3 * spread);
+  ofKind(kind, name = 0) {
+    let shades = this.#shadesOfKind.get(kind);
+    if (!shades) {
+      shades = SHADE_STEPS.map((step) =>
+        this.#shade(kind.hue + step, kind.saturation, 0.75 * step),
+      );
+      this.#shadesOfKind.set(kind, shades);
+    }
+    return shades[name % shades.length];
   }
 
   /** @param {number} change From -1, which is deep blue, through grey to 1, which is deep red. */

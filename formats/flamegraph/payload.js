@@ -5,9 +5,14 @@ import { sum } from "./numbers.js";
 /**
  * @typedef {{length: number, planes: (number | string)[]}} Planes
  * @typedef {{name: string, legend: string, hue: number, saturation: number}} Kind
- * @typedef {{bucketShift: number, span: [number, number], pauses: [number, number][]}} Clock
  * @typedef {{scale: number, isNormalized: boolean, noiseInStandardErrors: number}} Comparison
  * @typedef {Record<"nodes" | "threads" | "times_ns" | "weights" | "counts", Planes>} PackedCells
+ *
+ * @typedef {object} Clock Times are in ns since 1970.
+ * @property {number} bucketShift
+ * @property {[number, number]} span
+ * @property {[number, number][]} pauses The start and length of each.
+ * @property {boolean} hasAllPauses If not, it has the longest.
  *
  * @typedef {object} Shaping The command line's options.
  * @property {boolean} threads

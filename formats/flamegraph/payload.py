@@ -12,7 +12,14 @@ from jfrtool.formats.calltree import View
 from jfrtool.formats.flamegraph import captions
 from jfrtool.formats.flamegraph.colours import KIND_COLOURS
 from jfrtool.formats.names import Frame
-from jfrtool.formats.profile import ONE_BUCKET, Cells, Profile, ProfileBuilder, Thread
+from jfrtool.formats.profile import (
+    MAX_GC_PAUSES,
+    ONE_BUCKET,
+    Cells,
+    Profile,
+    ProfileBuilder,
+    Thread,
+)
 from jfrtool.formats.text import printable
 
 # Where the bytes of a native int64 lie, the least significant first.
@@ -39,8 +46,8 @@ def describe(profiles: Sequence[Profile], view: View) -> dict[str, Any]:
         "frameNames": names if "".join(names).isprintable() else [*map(printable, names)],
         "frameKinds": [kind_numbers[frame.kind] for frame in stacks.frames],
         "threads": [[printable(f"{t}"), printable(f"{t.process}")] for t in stacks.threads],
-        "parents": _planes(stacks.parents),
-        "labels": _planes(stacks.labels),
+        "parents": _planes(stacks.parents, most=len(stacks.parents) // 8),
+        "labels": _planes(stacks.labels, most=len(names)),
         "profiles": [_describe_profile(*pair, view) for pair in zip(profiles, cells, strict=True)],
     }
 
@@ -73,16 +80,21 @@ def _clock(profile: Profile) -> dict[str, Any] | None:
     origin = profile.origin
     if profile.bucket_shift == ONE_BUCKET or not origin.span_ns:
         return None
-    return {"bucketShift": profile.bucket_shift, "span": origin.span_ns, "pauses": origin.gc_pauses}
+    return {
+        "bucketShift": profile.bucket_shift,
+        "span": origin.span_ns,
+        "pauses": origin.gc_pauses,
+        "hasAllPauses": len(origin.gc_pauses) < MAX_GC_PAUSES,
+    }
 
 
-def _planes(column: bytes) -> dict[str, Any]:
+def _planes(column: bytes, most: int = 2**63) -> dict[str, Any]:
     """The first byte of every number, then the second, and so on.
 
     Most planes are one byte repeated, and the rest deflate to a quarter of the size of varints.
     """
     planes: list[int | str] = []
-    for offset in _BYTE_OFFSETS:
+    for offset in _BYTE_OFFSETS[: (most.bit_length() + 7) // 8]:
         plane = column[offset::8]
         if plane == plane[:1] * len(plane):
             planes.append(plane[0] if plane else 0)

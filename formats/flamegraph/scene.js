@@ -92,8 +92,19 @@ export class Director {
       return difference ? difference.read(stacks, palette) : readByKind(stacks, profile, palette);
     });
     return {
-      ...{ state, palette, recording, profile, buckets, span, threads, inThreads, inSpan },
-      ...{ stacks, root, search, reading },
+      state,
+      palette,
+      recording,
+      profile,
+      buckets,
+      span,
+      threads,
+      inThreads,
+      inSpan,
+      stacks,
+      root,
+      search,
+      reading,
       isDifference: difference !== null,
       zoom: root.follow(state.zoom),
       leastWeight: (stacks.total * this.minwidth) / 100,

@@ -118,7 +118,7 @@ export class Table {
     const nesting = this.#listener.nesting?.(row);
     const name = recording.names[row.name];
     const tail = withoutQualifiers(name, 2);
-    const className = search?.isMatch[row.name] ? "name match" : "name";
+    const className = search?.isMatch[row.name] && nesting?.depth !== 0 ? "name match" : "name";
     const label = element(
       "span",
       { className: "label", role: "gridcell", title: name },

@@ -4,6 +4,7 @@ import pytest
 
 from jfrtool.formats.flamegraph.colours import KIND_COLOURS
 from jfrtool.formats.names import Kind
+from support.command import jfrtool
 from support.recordings import ChunkBuilder
 
 BLANK = (0, 0, 0, 0)
@@ -69,6 +70,16 @@ def test_frames_can_go_by_name(page, shop):
     reader = page(shop)
     reader.click("A\N{EN DASH}Z")
     assert reader.frame(2, 0.1) == "Shop.report 30 samples (30.00%)"
+    reader.press("ArrowUp", "ArrowUp")
+    assert reader.text("#current-name") == "Shop.report"
+
+
+def test_without_javascript_the_page_says_what_it_needs(browser, shop, tmp_path):
+    jfrtool("convert", shop, "-o", tmp_path / "shop.html")
+    with browser.new_page(java_script_enabled=False) as tab:
+        tab.goto((tmp_path / "shop.html").as_uri())
+        text = tab.inner_text("body")
+    assert "cpu profile: 100 samples" in text and "takes JavaScript" in text
 
 
 def test_minwidth_leaves_frames_out_and_says_so(page, shop):

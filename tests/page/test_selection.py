@@ -46,6 +46,11 @@ def test_gc_pauses_are_marked(page, shop):
     assert "GC pause" in reader.texts("#legend li")
 
 
+def test_the_legend_admits_when_not_all_pauses_are_marked(page):
+    chunk = ChunkBuilder().sample("a").event("jdk.GCPhasePause", duration=1000, repeat=2001)
+    assert "2,000 longest GC pauses" in page(chunk).texts("#legend li")
+
+
 def test_collapsed_stacks_have_no_timeline(page):
     reader = page("a;b 3\n", fragment="#range=1_2")
     assert not reader["#timeline"].is_visible()
