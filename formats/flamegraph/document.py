@@ -1,4 +1,4 @@
-"""Joins the page's HTML, style sheet, scripts and data into one file."""
+"""Joins the page's HTML, style sheets, scripts and data into one file."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from typing import Any
 from jfrtool.formats.flamegraph.markup import escaped
 
 _FOLDER = Path(__file__).parent
+_STYLE_SHEETS = ("page.css", "views.css", "popovers.css", "narrow.css")
 _ENTRY_SCRIPT = "main.js"
 
 
@@ -15,7 +16,7 @@ def assemble(title: str, summary: str, data: dict[str, Any]) -> bytes:
     parts = {
         "title": escaped(title),
         "summary": escaped(summary),
-        "style": _read("page.css"),
+        "style": "".join(map(_read, _STYLE_SHEETS)),
         "script": "".join(_with_imports(_ENTRY_SCRIPT, set())),
         # Only `<` can end a script element, or start a comment in it.
         "data": json.dumps(data, separators=(",", ":")).replace("<", r"\u003c"),

@@ -3,9 +3,14 @@
 from jfrtool.formats.text import printable
 
 # XML cannot hold the last two, even as references.
-_ESCAPES = str.maketrans(
-    {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", 0xFFFE: r"\ufffe", 0xFFFF: r"\uffff"}
-)
+_ESCAPES = {
+    ord("&"): "&amp;",
+    ord("<"): "&lt;",
+    ord(">"): "&gt;",
+    ord('"'): "&quot;",
+    0xFFFE: r"\ufffe",
+    0xFFFF: r"\uffff",
+}
 
 
 def escaped(text: str) -> str:
