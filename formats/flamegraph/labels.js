@@ -1,5 +1,10 @@
 // Fits a name into a frame: whole, or without its package, or cut short.
 
+// Markers, threads and libraries, whose dots part nothing.
+const UNQUALIFIED = /^\[|\+0x[\da-f]+$|\.so\b/;
+// Parameters, or the suffix that a compiler gives its copy of a function, as in `sort.part.0`.
+const END_OF_QUALIFIERS = /[( ]|(?<!\.)<|\.(?:[a-z_]+\.)?\d|\.cold$/;
+
 /** @type {Map<string, number>} Measuring each label afresh would take most of a zoom's time. */
 const characterWidths = new Map();
 /** @type {Map<string, string[]>} */
@@ -31,9 +36,9 @@ export function fitLabel(name, room, context) {
  * @param {number} kept
  */
 export function withoutQualifiers(name, kept) {
-  if (/^\[|\+0x[\da-f]+$|\.so\b/.test(name)) return name;
-  const head = name.split(/[(< ]/, 1)[0];
-  const starts = [...head.matchAll(/(?:\.|::)(?=[^\d.])/g)].map((at) => at.index + at[0].length);
+  if (UNQUALIFIED.test(name)) return name;
+  const head = name.split(END_OF_QUALIFIERS, 1)[0];
+  const starts = [...head.matchAll(/\.|::/g)].map((at) => at.index + at[0].length);
   return name.slice(starts.at(-kept) ?? 0);
 }
 

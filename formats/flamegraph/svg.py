@@ -24,7 +24,8 @@ _ROW = 17
 _CHARACTER = 6.7  # the width of one, in the usual monospace fonts at 11 px
 _THINNEST_PERCENT = 0.05  # about half a pixel
 _STYLE = "text{font:11px monospace;fill:#1b1f27;pointer-events:none}g:hover>rect{stroke:#1b1f27}"
-_QUALIFIER = re.compile(r"[\w$]+(?:\.|::)(?![\d.]|so\b)")
+# A package, class or namespace. `sort.part.0`, `sort.cold` and `libc.so` have none.
+_QUALIFIER = re.compile(r"[\w$]+(?:\.|::)(?!(?:[a-z_]+\.)?\d|cold$|so\b)")
 
 
 class _Box(NamedTuple):

@@ -95,6 +95,11 @@ def test_labels_stay_inside_their_frames(visit, as_file, tmp_path):
     assert min(room for _, room in labels) > 3
 
 
+def test_a_compilers_suffix_is_not_taken_for_the_name(as_file):
+    svg = jfrtool("convert", "--svg", "-o", "-", as_file("merge_sort.part.0 6\nrest 94\n")).stdout
+    assert ">merge_so…</text>" in svg
+
+
 def test_a_stack_of_4000_frames(as_file):
     frames, _ = draw(as_file(";".join(f"f{n}" for n in range(4000)) + " 1\n"))
     assert len({each.y for each in frames.values()}) == 4001

@@ -92,6 +92,18 @@ def test_a_recursive_function_counts_once_among_its_callers_and_callees(page):
     assert reader.frame(1, 0.5, "callees") == "walk 6 samples (60.00%)"
 
 
+def test_only_a_package_or_namespace_gives_way_when_room_is_short(page):
+    qualifiers = {
+        "java.util.HashMap.<init>": "java.util.",
+        "a.b.C.run(java.lang.String)": "a.b.",
+        "std::chrono::clock::now<a::b::c>": "std::chrono::",
+        "sort.isra.0.cold": "",
+        "libc.so.6+0x1f00": "",
+    }
+    reader = page(";".join(qualifiers) + " 1\n", "--tree")
+    assert reader.texts("#tree .qualifier")[1:] == [*qualifiers.values()]
+
+
 def test_only_the_rows_in_sight_exist(page):
     reader = page("".join(f"f{n} {n}\n" for n in range(1, 5001)), "--flat")
     assert len(reader.rows("functions")) < 40
