@@ -9,7 +9,7 @@ import { Memo } from "./scene.js";
 /** @import { Scene } from "./scene.js" */
 /** @import { Update } from "./state.js" */
 
-const SWITCHES = /** @type {const} */ (["reverse", "inverted", "alphabetical"]);
+const SWITCHES = /** @type {const} */ (["reverse", "inverted", "fit", "alphabetical"]);
 
 export class Header {
   #memo = new Memo();
@@ -42,17 +42,22 @@ export class Header {
 
   /** @param {Scene} scene */
   show(scene) {
-    const { state, profile, reading, palette, buckets } = scene;
+    const { state, profile, reading, palette } = scene;
+    const { clock } = profile;
     press("profiles", profile.name);
     press("views", state.view);
     for (const name of SWITCHES) {
-      const applies = state.view === "flame" || (state.view === "tree" && name !== "inverted");
+      const shapesTree = name === "reverse" || name === "alphabetical";
+      const applies = state.view === "flame" || (state.view === "tree" && shapesTree);
       byId(name).ariaPressed = String(state[name]);
       byId(name).toggleAttribute("disabled", !applies);
     }
     this.#memo.get("lists", [reading], () => {
       const legend = reading.legend();
-      if (buckets?.pauses.length) legend.push([palette.pause, "GC pause"]);
+      if (clock?.pauses.length) {
+        const longest = counted(clock.pauses.length, "longest GC pauses");
+        legend.push([palette.pause, clock.hasAllPauses ? "GC pause" : longest]);
+      }
       const keys = legend.map(([colour, text]) => element("li", {}, swatch(colour), text));
       byId("legend").replaceChildren(...keys);
       byId("facts").replaceChildren(...profile.facts.map((fact) => element("li", {}, fact)));

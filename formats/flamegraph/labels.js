@@ -1,7 +1,14 @@
 // Fits a name into a frame: whole, or without its package, or cut short.
 
+// Markers, threads and libraries, whose dots part nothing.
+const UNQUALIFIED = /^\[|\+0x[\da-f]+$|\.so\b/;
+// Parameters, or the suffix that a compiler gives its copy of a function, as in `sort.part.0`.
+const END_OF_QUALIFIERS = /[( ]|(?<!\.)<|\.(?:[a-z_]+\.)?\d|\.cold$/;
+
 /** @type {Map<string, number>} Measuring each label afresh would take most of a zoom's time. */
 const characterWidths = new Map();
+/** @type {Map<string, string[]>} */
+const formsOfName = new Map();
 
 /**
  * @param {string} name
@@ -9,8 +16,14 @@ const characterWidths = new Map();
  * @param {CanvasRenderingContext2D} context
  */
 export function fitLabel(name, room, context) {
+  const forms = formsOfName.get(name) ?? [
+    name,
+    withoutQualifiers(name, 2),
+    withoutQualifiers(name, 1),
+  ];
+  formsOfName.set(name, forms);
   let fitted = "";
-  for (const text of [name, withoutQualifiers(name, 2), withoutQualifiers(name, 1)]) {
+  for (const text of forms) {
     fitted = fittingStart(text, room, context);
     if (fitted.length === text.length) return text;
   }
@@ -23,9 +36,9 @@ export function fitLabel(name, room, context) {
  * @param {number} kept
  */
 export function withoutQualifiers(name, kept) {
-  if (/^\[|\+0x[\da-f]+$|\.so\b/.test(name)) return name;
-  const head = name.split(/[(< ]/, 1)[0];
-  const starts = [...head.matchAll(/(?:\.|::)(?=[^\d.])/g)].map((at) => at.index + at[0].length);
+  if (UNQUALIFIED.test(name)) return name;
+  const head = name.split(END_OF_QUALIFIERS, 1)[0];
+  const starts = [...head.matchAll(/\.|::/g)].map((at) => at.index + at[0].length);
   return name.slice(starts.at(-kept) ?? 0);
 }
 
@@ -37,8 +50,9 @@ export function withoutQualifiers(name, kept) {
 function fittingStart(text, room, context) {
   let length = 0;
   for (const character of text) {
-    const width = characterWidths.get(character) ?? context.measureText(character).width;
-    characterWidths.set(character, width);
+    let width = characterWidths.get(character);
+    if (width === undefined)
+      characterWidths.set(character, (width = context.measureText(character).width));
     if ((room -= width) < 0) break;
     length += character.length;
   }
