@@ -1,0 +1,26 @@
+// The collector must stop loops that make no calls, which Go does by sending SIGURG.
+package main
+
+// static void in_c(void) { for (volatile long turn = 0; turn < 200000000; turn++); }
+import "C"
+
+import (
+	"fmt"
+	"os/exec"
+	"runtime"
+)
+
+//go:noinline
+func spin() {
+	for {
+	}
+}
+
+func main() {
+	go spin()
+	for round := 0; round < 30; round++ {
+		runtime.GC()
+	}
+	C.in_c()
+	fmt.Println(exec.Command("true").Run())
+}

@@ -1,0 +1,127 @@
+#include "scenario.h"
+
+#include <sys/mman.h>
+#include <ucontext.h>
+
+BURNER(work)
+
+FRAME void recurse(int depth, double ms) {
+    depth ? recurse(depth - 1, ms) : work(ms);
+    NO_TAIL_CALL();
+}
+
+SCENARIO(deep) {
+    recurse(atoi(arguments[0]), 300);
+}
+
+// Each stack is new, so the writer has much to do. Prints the CPU time used, in ms.
+SCENARIO(ever_changing) {
+    for (int round = 0; cpu_ms() < atof(arguments[0]); round++) recurse(round % 200, 1);
+    printf("%f\n", cpu_ms());
+}
+
+FRAME void on_signal(int signal) {
+    (void)signal;
+    work(300);
+    NO_TAIL_CALL();
+}
+
+SCENARIO(in_handler) {
+    signal(SIGUSR1, on_signal);
+    raise(SIGUSR1);
+    NO_TAIL_CALL();
+}
+
+SCENARIO(in_vdso) {
+    for (double end = cpu_ms() + 300; cpu_ms() < end;)
+        for (int call = 0; call < 10000; call++) clock_ms(CLOCK_MONOTONIC);
+}
+
+// The callee is so short that much of the time goes in the stub.
+SCENARIO(in_plt) {
+    for (double end = cpu_ms() + 1000; cpu_ms() < end;)
+        for (int call = 0; call < 100000; call++) {
+            volatile int result = pthread_attr_getguardsize(&(pthread_attr_t){0}, &(size_t){0});
+            (void)result;
+        }
+}
+
+// GCC describes a frame that is both realigned and of variable size with expressions.
+FRAME void realigned(int size, long a, long b, long c, long d, long e, long on_stack) {
+    _Alignas(64) volatile char aligned[64];
+    volatile char variable[size];
+    aligned[0] = variable[0] = (char)(a + b + c + d + e + on_stack);
+    work(300);
+    aligned[1] = (char)(aligned[0] + variable[0]);
+}
+
+SCENARIO(in_realigned_frame) {
+    realigned(100, 1, 2, 3, 4, 5, 6);
+    NO_TAIL_CALL();
+}
+
+__attribute__((noreturn)) FRAME void work_and_exit(void) {
+    burn(300);
+    exit(0);
+}
+
+// Its return address is the first byte of whatever follows it.
+FRAME void ends_with_a_call(void) {
+    work_and_exit();
+}
+
+SCENARIO(in_last_call) {
+    ends_with_a_call();
+}
+
+// push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret
+static const unsigned char generated_code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
+
+FRAME void called_back(void) {
+    burn(300);
+}
+
+SCENARIO(in_generated_code) {
+    char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    memcpy(page + 64, generated_code, sizeof generated_code);
+    CHECK(mprotect(page, 4096, PROT_READ | PROT_EXEC) == 0);
+    ((void (*)(void (*)(void)))(page + 64))(called_back);
+    NO_TAIL_CALL();
+}
+
+// These spin with a frame pointer of the caller's choice: one has no unwind table, and the other
+// has one that believes it.
+void without_table(long turns, uintptr_t frame_pointer);
+void with_false_table(long turns, uintptr_t frame_pointer);
+#define SPINNER(name, before, after)                                                               \
+    ".text; .type " name ", @function; " name ": " before "; mov %rbp, %rax; mov %rsi, %rbp;"      \
+    "1: dec %rdi; jnz 1b; mov %rax, %rbp; ret; " after "; .size " name ", . - " name ";"
+__asm__(SPINNER("without_table", "", "")
+            SPINNER("with_false_table", ".cfi_startproc; .cfi_def_cfa rbp, 16", ".cfi_endproc"));
+
+SCENARIO(in_wild_frames) {
+    char *guard = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    uintptr_t loop[2] = {(uintptr_t)loop, (uintptr_t)with_false_table + 8};
+    uintptr_t wild[] = {8, (uintptr_t)guard, UINTPTR_MAX - 7, (uintptr_t)1 << 47, (uintptr_t)loop};
+    while (cpu_ms() < 500)
+        for (size_t each = 0; each < sizeof wild / sizeof *wild; each++) {
+            without_table(10000000, wild[each]);
+            with_false_table(10000000, wild[each]);
+        }
+}
+
+SCENARIO(in_coroutine) {
+    static char stack[32 << 10];
+    ucontext_t outer, inner;
+    getcontext(&inner);
+    inner.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    inner.uc_link = &outer;
+    makecontext(&inner, called_back, 0);
+    CHECK(swapcontext(&outer, &inner) == 0);
+}
+
+SCENARIO(deletes_itself) {
+    CHECK(unlink(self) == 0);
+    work(300);
+    NO_TAIL_CALL();
+}
