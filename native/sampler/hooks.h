@@ -17,10 +17,12 @@
 extern __typeof__(pthread_create) *real_pthread_create;
 extern __typeof__(sigaction) *real_sigaction;
 
-extern const HookList thread_hooks, signal_hooks, process_hooks, exec_hooks, sandbox_hooks;
+extern const HookList thread_hooks, signal_hooks, process_hooks, exec_hooks, sandbox_hooks,
+    identity_hooks;
 
 static inline bool hooks_install(void) {
-    const HookList lists[] = {thread_hooks, signal_hooks, process_hooks, exec_hooks, sandbox_hooks};
+    const HookList lists[] = {thread_hooks, signal_hooks,  process_hooks,
+                              exec_hooks,   sandbox_hooks, identity_hooks};
     return patch_apply(lists, sizeof lists / sizeof *lists);
 }
 

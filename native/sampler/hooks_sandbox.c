@@ -11,6 +11,7 @@
 #include "sampler/hooks.h"
 #include "sampler/inheritance.h"
 #include "sampler/kernel.h"
+#include "sampler/procfs.h"
 #include "sampler/seccomp.h"
 #include "sampler/session.h"
 #include "sampler/shortfalls.h"
@@ -24,7 +25,10 @@ DECLARE_HOOK(syscall);
 static int retry_alone(int (*call)(int, int), int first, int second) {
     int result = call(first, second);
     if (result == 0 || (errno != EINVAL && errno != EUSERS) || !session_is_here()) return result;
-    return session_without_writer(call, first, second);
+    int error = errno;
+    if (procfs_thread_count() <= 2) return session_without_writer(call, first, second);
+    errno = error;
+    return result;
 }
 
 static int call_unshare(int flags, int unused) {

@@ -12,13 +12,15 @@
 
 // Those made by the sampler or by libc for it, beyond what every program needs to load.
 static const uint32_t calls[] = {
-    SYS_clock_getres, SYS_clock_gettime, SYS_clone,          SYS_faccessat,    SYS_fallocate,
-    SYS_fcntl,        SYS_flock,         SYS_ftruncate,      SYS_futex,        SYS_getdents64,
-    SYS_getpid,       SYS_getppid,       SYS_gettid,         SYS_madvise,      SYS_mmap,
-    SYS_mprotect,     SYS_munmap,        SYS_openat,         SYS_prctl,        SYS_process_vm_readv,
-    SYS_pwrite64,     SYS_rt_sigaction,  SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_tgkill,
-    SYS_timer_create, SYS_timer_delete,  SYS_timer_settime,  SYS_unlink,       SYS_writev,
-    SYS_unshare,      CLOSE_RANGE_CALL,
+    SYS_capget,         SYS_capset,           SYS_clock_getres, SYS_clock_gettime,
+    SYS_clone,          SYS_faccessat,        SYS_fallocate,    SYS_fcntl,
+    SYS_flock,          SYS_ftruncate,        SYS_futex,        SYS_getdents64,
+    SYS_getpid,         SYS_getppid,          SYS_gettid,       SYS_madvise,
+    SYS_mmap,           SYS_mprotect,         SYS_munmap,       SYS_openat,
+    SYS_prctl,          SYS_process_vm_readv, SYS_pwrite64,     SYS_rt_sigaction,
+    SYS_rt_sigprocmask, SYS_rt_sigreturn,     SYS_tgkill,       SYS_timer_create,
+    SYS_timer_delete,   SYS_timer_settime,    SYS_unlink,       SYS_writev,
+    SYS_unshare,        CLOSE_RANGE_CALL,
 };
 
 static bool is_harmless(uint32_t verdict) {

@@ -7,12 +7,15 @@
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include "sampler/collector.h"
+#include "sampler/credentials.h"
 #include "sampler/hooks.h"
 #include "sampler/kernel.h"
 #include "sampler/output.h"
 #include "sampler/pages.h"
+#include "sampler/procfs.h"
 #include "sampler/shortfalls.h"
 #include "sampler/signals.h"
 #include "sampler/threads.h"
@@ -91,6 +94,7 @@ static bool write_out(bool is_ending) {
 
 static uint64_t writer_round(void) {
     uint64_t now = now_ns(), until = session.options.until_ns;
+    credentials_adopt();
     if (session.has_output || open_output()) {
         bool is_orphan = output_run_is_over();
         if (is_orphan)
@@ -104,18 +108,24 @@ static uint64_t writer_round(void) {
     return 0;
 }
 
-static int start_writer(void) {
-    return writer_thread_start(&(WriterJob){real_pthread_create, writer_round});
-}
+// These would take the writer for the program's own, and kill a process that forks beside it.
+extern void __tsan_init(void) __attribute__((weak)), __msan_init(void) __attribute__((weak));
 
-// For when there is no writer to say it.
-static void report_no_writer(int error) {
-    sigset_t mask;
-    block_all_signals(&mask);
-    if (session.has_output || open_output()) report_failure("could not start its thread", error);
+static void start_writer(void) {
+    const char *obstacle = "it runs under ThreadSanitizer or MemorySanitizer";
+    if (!__tsan_init && !__msan_init) {
+        if (writer_thread_start(&(WriterJob){real_pthread_create, writer_round})) return;
+        obstacle = "it cannot start a thread";
+    }
+    // Writing from this thread would get the program a SIGXFSZ if it reached the limit.
+    struct rlimit size;
+    bool may_write = getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_cur == RLIM_INFINITY;
+    if (may_write && (session.has_output || open_output())) {
+        add_warning("%s is not recorded from here on: %s", process_name(), obstacle);
+        write_out(true);
+    }
     threads_stop();
     output_close();
-    change_signal_mask(SIG_SETMASK, &mask, NULL);
 }
 
 bool session_take_signal(const siginfo_t *info, const ucontext_t *context) {
@@ -174,10 +184,7 @@ static bool begin(Origin origin) {
     session.is_stopping = session.has_output = session.has_content = false;
     shortfalls_reset();
     Target target = {own_memory(0), &session.tables->modules};
-    if (collector_open(&target, session.options.depth, sampler_image_start())) {
-        int error = start_writer();
-        if (error) report_no_writer(error);
-    }
+    if (collector_open(&target, session.options.depth, sampler_image_start())) start_writer();
     if (!writer_thread_is_running()) {
         writer_thread_stop();
         free_tables();
@@ -187,6 +194,7 @@ static bool begin(Origin origin) {
     threads_start(engine, session.options.interval_ns, signals_sampling_signal(),
                   origin.counted_cpu_ns, on_last_thread_exit);
     session.pid = getpid();
+    if (procfs_thread_count() > 2) writer_thread_await_round(); // which finds the others
     return true;
 }
 
@@ -205,8 +213,7 @@ bool session_start(const Options *options, Origin origin) {
 }
 
 void session_stop(void) {
-    if (!session_is_here()) return;
-    session.is_stopping = true;
+    if (!session_is_here() || atomic_exchange(&session.is_stopping, true)) return;
     writer_thread_stop();
     threads_stop();
     session.pid = 0;
@@ -246,12 +253,17 @@ void session_restart_in_child(void) {
         signals_return();
 }
 
+void session_share_credentials(void) {
+    int saved_errno = errno;
+    if (session_is_here() && credentials_offer(writer_thread_id())) writer_thread_await_round();
+    errno = saved_errno;
+}
+
 int session_without_writer(int (*call)(int, int), int first, int second) {
     bool was_running = writer_thread_is_running();
     writer_thread_stop();
     int result = call(first, second), saved_errno = errno;
-    int error = was_running ? start_writer() : 0;
-    if (error) report_no_writer(error);
+    if (was_running) start_writer();
     errno = saved_errno;
     return result;
 }

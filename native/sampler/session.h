@@ -26,8 +26,10 @@ void session_prepare_end(void);
 void session_go_on(void);
 
 void session_restart_in_child(void);
+// Before a change of user or group. Signal-safe.
+void session_share_credentials(void);
 
-// Runs `call` while the process has no writer thread.
+// Runs `call` while the process has no writer thread. The caller must be its only other one.
 int session_without_writer(int (*call)(int, int), int first, int second);
 
 // False if the signal is the program's. With no context, its samples are lost. Signal-safe.

@@ -65,7 +65,7 @@ static void await(unsigned request) {
     }
 }
 
-int writer_thread_start(const WriterJob *job) {
+bool writer_thread_start(const WriterJob *job) {
     writer.job = *job;
     writer.should_stop = false;
     writer.is_running = true;
@@ -77,7 +77,7 @@ int writer_thread_start(const WriterJob *job) {
     writer.is_joinable = !error;
     if (error) writer.is_running = false;
     await(request);
-    return error;
+    return !error;
 }
 
 void writer_thread_stop(void) {
@@ -103,12 +103,17 @@ bool writer_thread_is_running(void) {
     return writer.is_running;
 }
 
+pid_t writer_thread_id(void) {
+    return writer.tid;
+}
+
 void writer_thread_nudge(void) {
     writer.asked++;
     futex_wake(&writer.asked);
 }
 
 void writer_thread_await_round(void) {
+    if (current_tid() == writer.tid) return; // a sanitizer may abort in any thread
     unsigned request = ++writer.asked;
     futex_wake(&writer.asked);
     await(request);

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 typedef struct {
     // libc's pthread_create, not the hook.
@@ -14,14 +15,15 @@ typedef struct {
     uint64_t (*round)(void);
 } WriterJob;
 
-// Returns once the first round is over: zero, or why there is no thread.
-int writer_thread_start(const WriterJob *job);
+// Returns once the first round is over; false if there can be no thread.
+bool writer_thread_start(const WriterJob *job);
 // Ends the thread after one more round, and returns when the kernel no longer counts it.
 void writer_thread_stop(void);
 // In a forked child.
 void writer_thread_forget(void);
 
 bool writer_thread_is_running(void);
+pid_t writer_thread_id(void);
 void writer_thread_nudge(void);
 // Returns after a whole round that began after this call, or when the writer seems stuck.
 void writer_thread_await_round(void);

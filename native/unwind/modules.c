@@ -12,7 +12,14 @@ static bool read_fingerprint(View *view, const Module *module, Digest *digest) {
     return block;
 }
 
-static bool is_still_loaded(const Module *module, View *view) {
+static bool is_still_listed(const Module *module, View *view, ModuleSearch *search) {
+    struct link_map link;
+    return VIEW_READ(view, module->link, &link) && link.l_addr == module->bias &&
+           view_string(view, (uintptr_t)link.l_name, search->path, sizeof search->path) &&
+           strcmp(search->path, module->path) == 0;
+}
+
+static bool is_still_loaded(const Module *module, View *view, ModuleSearch *search) {
     if (module->is_executable) return true;
     const BuildId *id = &module->build_id;
     uint8_t bytes[sizeof id->bytes];
@@ -20,7 +27,8 @@ static bool is_still_loaded(const Module *module, View *view) {
         return memory_read(view->memory, module->build_id_address, bytes, id->size) &&
                memcmp(bytes, id->bytes, id->size) == 0;
     Digest digest;
-    return read_fingerprint(view, module, &digest) && digests_equal(digest, module->first_block);
+    return read_fingerprint(view, module, &digest) && digests_equal(digest, module->first_block) &&
+           is_still_listed(module, view, search);
 }
 
 static void add_segment(Module *module, View *view, const ElfSegment *segment) {
@@ -80,29 +88,36 @@ static uintptr_t find_rendezvous(View *view, uintptr_t dynamic) {
 // Libraries do not overlap, and each has its dynamic section beside its code. So the one at `pc`
 // has the nearest dynamic section above (as linkers lay them out) or below (as the vdso is).
 typedef struct {
-    struct link_map above, below;
+    uintptr_t above, below; // entries in the loader's list
 } Neighbours;
 
-static void find_neighbours(View *view, uintptr_t rendezvous, uintptr_t pc, Neighbours *nearest) {
+static Neighbours find_neighbours(View *view, uintptr_t rendezvous, uintptr_t pc) {
+    Neighbours nearest = {0};
+    uintptr_t lowest_above = UINTPTR_MAX, highest_below = 0;
     size_t budget = MOST_LINKS;
     struct r_debug list;
     while (rendezvous && budget && VIEW_READ(view, rendezvous, &list)) {
-        struct link_map link = {.l_next = list.r_map};
-        while (--budget && link.l_next && VIEW_READ(view, (uintptr_t)link.l_next, &link)) {
+        struct link_map link;
+        for (uintptr_t at = (uintptr_t)list.r_map; --budget && at && VIEW_READ(view, at, &link);
+             at = (uintptr_t)link.l_next) {
             uintptr_t dynamic = (uintptr_t)link.l_ld;
-            if (dynamic - pc < (uintptr_t)nearest->above.l_ld - pc) nearest->above = link;
-            if (dynamic <= pc && dynamic > (uintptr_t)nearest->below.l_ld) nearest->below = link;
+            if (dynamic > pc && dynamic < lowest_above) lowest_above = dynamic, nearest.above = at;
+            if (dynamic < pc && dynamic > highest_below)
+                highest_below = dynamic, nearest.below = at;
         }
         // From version 2 on, the list of the next dlmopen namespace follows.
         if (list.r_version < 2 || !VIEW_READ(view, rendezvous + sizeof list, &rendezvous)) break;
     }
+    return nearest;
 }
 
-static bool try_library(View *view, const struct link_map *link, uintptr_t pc,
-                        ModuleSearch *search) {
-    return link->l_name && describe_library(&search->module, view, link) &&
-           module_has_code_at(&search->module, pc) &&
-           view_string(view, (uintptr_t)link->l_name, search->path, sizeof search->path);
+static bool try_library(View *view, uintptr_t entry, uintptr_t pc, ModuleSearch *search) {
+    struct link_map link;
+    if (!entry || !VIEW_READ(view, entry, &link) || !describe_library(&search->module, view, &link))
+        return false;
+    search->module.link = entry;
+    return module_has_code_at(&search->module, pc) &&
+           view_string(view, (uintptr_t)link.l_name, search->path, sizeof search->path);
 }
 
 static bool discover(const Modules *modules, View *view, uintptr_t pc, ModuleSearch *search) {
@@ -116,14 +131,29 @@ static bool discover(const Modules *modules, View *view, uintptr_t pc, ModuleSea
         return true;
     }
     uintptr_t dynamic = bias + executable_segment(modules, view, PT_DYNAMIC);
-    Neighbours nearest = {0};
-    find_neighbours(view, find_rendezvous(view, dynamic), pc, &nearest);
-    return try_library(view, &nearest.above, pc, search) ||
-           try_library(view, &nearest.below, pc, search);
+    Neighbours nearest = find_neighbours(view, find_rendezvous(view, dynamic), pc);
+    return try_library(view, nearest.above, pc, search) ||
+           try_library(view, nearest.below, pc, search);
+}
+
+static size_t count_entries(const Modules *modules) {
+    size_t count = modules->count;
+    return count < MOST_MODULES ? count : MOST_MODULES;
+}
+
+static bool is_reloaded_as(const Module *module, const ModuleSearch *search) {
+    return module->is_ready && !module->build_id.size && module->start == search->module.start &&
+           digests_equal(module->first_block, search->module.first_block) &&
+           strcmp(module->path, search->path) == 0;
 }
 
 // Two threads may add the same module at once, which only wastes an entry.
 static size_t add(Modules *modules, const ModuleSearch *search) {
+    for (size_t index = count_entries(modules); index-- > 0;)
+        if (is_reloaded_as(&modules->entries[index], search)) {
+            modules->entries[index].link = search->module.link;
+            return index;
+        }
     size_t size = strlen(search->path) + 1;
     size_t offset = atomic_fetch_add(&modules->paths_size, size);
     if (offset + size > sizeof modules->paths) return NO_MODULE;
@@ -137,10 +167,10 @@ static size_t add(Modules *modules, const ModuleSearch *search) {
 }
 
 size_t modules_find(Modules *modules, View *view, ModuleSearch *search, uintptr_t pc) {
-    size_t count = modules->count;
-    for (size_t index = count < MOST_MODULES ? count : MOST_MODULES; index-- > 0;) {
+    for (size_t index = count_entries(modules); index-- > 0;) {
         const Module *module = &modules->entries[index];
-        if (module->is_ready && module_has_code_at(module, pc) && is_still_loaded(module, view))
+        if (module->is_ready && module_has_code_at(module, pc) &&
+            is_still_loaded(module, view, search))
             return index;
     }
     uintptr_t block = pc / BLOCK_SIZE;

@@ -23,8 +23,10 @@ typedef struct {
     uintptr_t eh_frame_header; // zero if there is none
     BuildId build_id;
     uintptr_t build_id_address;
-    Digest first_block; // the fingerprint, if there is no build id
-    const char *path;   // as the loader has it: empty for the executable, and maybe relative
+    // Without a build id, the fingerprint is its first block and its path in the loader's entry.
+    Digest first_block;
+    atomic_uintptr_t link;
+    const char *path; // as the loader has it: empty for the executable, and maybe relative
 } Module;
 
 enum { MOST_MODULES = 4096, NO_MODULE = MOST_MODULES };
