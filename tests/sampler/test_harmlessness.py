@@ -81,6 +81,14 @@ def test_a_new_user_namespace():
     assert_sampled(record(program, "enters_a_user_namespace"), "work", 300)
 
 
+def test_a_new_pid_namespace_with_its_own_proc():
+    confine = [need_program("unshare"), "--map-root-user", "--pid", "--fork", "--mount-proc"]
+    need(subprocess.run([*confine, "true"], capture_output=True).returncode == 0, "user namespaces")
+    recorded = record(*confine, build("threads.c"), "c11_thread")
+    assert_sampled(recorded, "work", 300)
+    assert recorded.warnings == ["unshare is not recorded from here on: it cannot start a thread"]
+
+
 @pytest.mark.parametrize(
     ("scenario", "denied"),
     [
@@ -104,9 +112,22 @@ def test_a_sandbox_that_would_kill_ends_the_recording():
     assert "seccomp filter" in recorded.warnings[0]
 
 
+def test_a_program_that_keeps_capabilities_while_it_changes_user():
+    need(os.geteuid() == 0, "root, to change user")
+    change = ["--reuid", 65534, "--regid", 65534, "--clear-groups"]
+    assert record(need_program("setpriv"), *change, "id", "-u").done.stdout == "65534\n"
+
+
 def test_a_program_built_with_address_sanitizer():
     program = build("signals.c", "-fsanitize=address")
     assert_sampled(assert_unharmed(program, "blocks_everything"), "work", 300)
+
+
+def test_a_program_built_with_thread_sanitizer_runs_unrecorded():
+    program = build("processes.c", "-fsanitize=thread")
+    # Older versions of the sanitizer fail on a randomised address space.
+    recorded = record(need_program("setarch"), "-R", program, "continues_by", "fork")
+    assert "ThreadSanitizer" in recorded.warnings[0]
 
 
 def test_a_go_program():

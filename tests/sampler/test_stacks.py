@@ -53,7 +53,8 @@ def test_a_stack_goes_on_through_a_signal_frame():
 def test_a_stack_starts_in_the_vdso():
     recorded = record(build("stacks.c"), "in_vdso")
     assert_whole(recorded, "main;in_vdso", 300)
-    assert any("vdso" in stack.partition("in_vdso")[2] for stack in recorded.stacks)
+    samples = recorded.recording.events("jdk.ExecutionSample")
+    assert "linux-vdso.so.1" in {each.stackTrace.frames[0].method.type.name for each in samples}
 
 
 def section_of(program, name):
@@ -90,7 +91,7 @@ def test_a_coroutine_keeps_its_own_frames():
 
 def test_a_deep_stack_is_whole():
     recorded = record(build("stacks.c"), "deep", 2000)
-    assert_whole(recorded, "main;" + "recurse;" * 2001 + "work", 300)
+    assert_whole(recorded, "main;deep;" + "recurse;" * 2001 + "work", 300)
 
 
 def test_the_depth_limit_keeps_the_leaf_and_marks_the_stack():
@@ -111,7 +112,7 @@ def test_a_stripped_program_is_named_by_function_start_and_build_id():
     stripped = new_path("bare")
     run(need_program("strip"), program, "-o", stripped)
     recorded = record(stripped, "deep", 0)
-    names = [f"bare+{symbol_of(program, each).st_value:#x}" for each in ("main", "recurse", "work")]
+    names = [f"bare+{symbol_of(program, each).st_value:#x}" for each in ("deep", "recurse", "work")]
     assert_whole(recorded, ";".join(names), 300)
     modules = {each.path: each.buildId for each in recorded.recording.events("jfrtool.Module")}
     assert modules[str(stripped)] == "0123456789abcdef"

@@ -1,5 +1,6 @@
 """Builds the programs of `tests/sampler/programs`, records them, and looks at the result."""
 
+import os
 import subprocess
 from collections import Counter
 from functools import cache, cached_property
@@ -7,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import jfrtool as api
+from jfrtool.recorder.library import find_library
 from support.command import collapsed, jfrtool
 from support.requirements import ROOT, need_program
 
@@ -40,8 +42,8 @@ def build(source, *flags, name=None):
     source = PROGRAMS / source
     compiler = need_program("g++" if source.suffix == ".cpp" else "gcc")
     program = new_path(name or source.stem)
-    usual = "-O2", "-fomit-frame-pointer", "-pthread", "-Wall", "-Wextra", "-Werror"
-    run(compiler, *usual, source, *flags, "-o", program)
+    usual = "-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", "-pthread"
+    run(compiler, *usual, "-Wall", "-Wextra", "-Werror", source, *flags, "-o", program)
     return program
 
 
@@ -100,6 +102,12 @@ def record(*command, flags=(), **options):
     )
     assert not Path(f"{path}.parts").exists()
     return Recorded(path, done)
+
+
+def preloaded(path, interval_ms=INTERVAL_MS, more=""):
+    """An environment that records without the `record` command."""
+    options = f"interval={interval_ms * 10**6},{more}file={path}"
+    return os.environ | {"LD_PRELOAD": str(find_library()), "JFRTOOL_OPTIONS": options}
 
 
 def assert_sampled(recorded, frames, ms):

@@ -52,7 +52,6 @@ FRAME void throw_from(int depth) {
     if (depth < 0) return;
     if (!depth) throw std::runtime_error("thrown");
     throw_from(depth - 1);
-    NO_TAIL_CALL();
 }
 
 SCENARIO(churns) {

@@ -2,13 +2,17 @@
 #define main unused_main
 #include "scenario.h"
 
+// Symbol names alone do not change a build id.
+#define TEXT(name) #name
+#define TEXT_OF(macro) TEXT(macro)
+const char plugin_name[] = TEXT_OF(NAME);
+
 FRAME static void NAME(double ms) {
     burn(ms);
 }
 
 void plugin_work(double ms) {
     NAME(ms);
-    NO_TAIL_CALL();
 }
 
 #ifdef STARTS_THREAD

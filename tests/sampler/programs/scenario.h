@@ -30,7 +30,6 @@
 #else
 #define FRAME __attribute__((noipa))
 #endif
-#define NO_TAIL_CALL() __asm__ volatile("")
 
 static inline double clock_ms(clockid_t clock) {
     struct timespec now;

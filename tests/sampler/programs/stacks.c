@@ -7,29 +7,25 @@ BURNER(work)
 
 FRAME void recurse(int depth, double ms) {
     depth ? recurse(depth - 1, ms) : work(ms);
-    NO_TAIL_CALL();
 }
 
 SCENARIO(deep) {
     recurse(atoi(arguments[0]), 300);
 }
 
-// Each stack is new, so the writer has much to do. Prints the CPU time used, in ms.
+// Each stack is new, so the writer has much to do.
 SCENARIO(ever_changing) {
     for (int round = 0; cpu_ms() < atof(arguments[0]); round++) recurse(round % 200, 1);
-    printf("%f\n", cpu_ms());
 }
 
 FRAME void on_signal(int signal) {
     (void)signal;
     work(300);
-    NO_TAIL_CALL();
 }
 
 SCENARIO(in_handler) {
     signal(SIGUSR1, on_signal);
     raise(SIGUSR1);
-    NO_TAIL_CALL();
 }
 
 SCENARIO(in_vdso) {
@@ -57,7 +53,6 @@ FRAME void realigned(int size, long a, long b, long c, long d, long e, long on_s
 
 SCENARIO(in_realigned_frame) {
     realigned(100, 1, 2, 3, 4, 5, 6);
-    NO_TAIL_CALL();
 }
 
 __attribute__((noreturn)) FRAME void work_and_exit(void) {
@@ -86,7 +81,6 @@ SCENARIO(in_generated_code) {
     memcpy(page + 64, generated_code, sizeof generated_code);
     CHECK(mprotect(page, 4096, PROT_READ | PROT_EXEC) == 0);
     ((void (*)(void (*)(void)))(page + 64))(called_back);
-    NO_TAIL_CALL();
 }
 
 // These spin with a frame pointer of the caller's choice: one has no unwind table, and the other
@@ -123,5 +117,4 @@ SCENARIO(in_coroutine) {
 SCENARIO(deletes_itself) {
     CHECK(unlink(self) == 0);
     work(300);
-    NO_TAIL_CALL();
 }

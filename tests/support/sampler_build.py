@@ -1,0 +1,35 @@
+"""The sampler, built from its sources under AddressSanitizer and UndefinedBehaviorSanitizer."""
+
+from functools import cache
+
+from support.requirements import ROOT, need_program
+from support.sampling import build, new_path, run
+
+NATIVE = ROOT / "native"
+SOURCES = [
+    source
+    for folder in ("sampler", "engines", "unwind", "writer")
+    for source in sorted((NATIVE / folder).glob("*.c"))
+]
+SANITIZED = "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", f"-I{NATIVE}"
+
+
+@cache
+def sanitized_objects():
+    folder = new_path("objects").parent
+    flags = "-std=c11", "-O1", "-fPIC", "-fno-plt", "-Wall", "-Wextra", "-Werror", *SANITIZED
+    run(need_program("gcc"), *flags, "-c", *SOURCES, cwd=folder)
+    return tuple(sorted(folder.glob("*.o")))
+
+
+@cache
+def sanitized_library():
+    """Unlike the real one it exports everything, for tests to call."""
+    library = new_path("libsampler.so")
+    flags = "-shared", "-pthread", "-Wl,-Bsymbolic", *SANITIZED
+    run(need_program("gcc"), *flags, *sanitized_objects(), "-o", library)
+    return library
+
+
+def build_with_sampler(source, *flags):
+    return build(source, *SANITIZED, *sanitized_objects(), *flags)
