@@ -33,7 +33,8 @@ def time_per_sample(label, variety):
     print(
         f"{label}: delivery and handler {mean(held_us):.1f} us (median {median(held_us):.1f}; "
         f"{len(held_us)} of {len(instants)} samples), writer {writer_us:.1f} us; "
-        f"x 100 Hz = {total_us * 100 / 1e6:.2%}; {path.stat().st_size / len(instants):.0f} B a sample"
+        f"x 100 Hz = {total_us * 100 / 1e6:.2%}; "
+        f"{path.stat().st_size / len(instants):.0f} B a sample"
     )
 
 

@@ -4,6 +4,7 @@ import errno
 import os
 import signal
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from jfrtool.recorder.program import CommandNotRunnable
@@ -68,4 +69,5 @@ def _relay(received: signal.struct_siginfo, pid: int) -> None:
     is_lone_hang_up = received.si_signo == signal.SIGHUP and os.getsid(0) == os.getpid()
     is_for_program = received.si_signo in _RELAYED and received.si_pid != pid
     if is_for_program and (is_lone_hang_up or not is_from_kernel):
-        os.kill(pid, received.si_signo)
+        with suppress(PermissionError):  # it has become another user
+            os.kill(pid, received.si_signo)

@@ -18,6 +18,8 @@ def find_library() -> Path:
         raise JfrtoolError("record needs Linux; recordings can be converted on any system")
     if platform.machine() != "x86_64" or sys.maxsize < 2**32:
         raise JfrtoolError(f"record needs a 64-bit x86 system, not {platform.machine()}")
+    if platform.libc_ver()[0] != "glibc":
+        raise JfrtoolError("record needs a system with glibc")
     library = Path(__file__).absolute().with_name("libjfrsampler.abi3.so")
     if not library.is_file():
         raise JfrtoolError(f"the sampler library {library} is missing; install jfrtool again")

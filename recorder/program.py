@@ -65,7 +65,7 @@ def _obstacle(file: BinaryIO) -> str | None:
     for segment in elf.iter_segments():
         if isinstance(segment, InterpSegment):
             needs_musl = "ld-musl" in segment.get_interp_name()
-            return "is built for another C library" if needs_musl != _runs_on_musl() else None
+            return "is built for another C library" if needs_musl else None
         # The loader itself has no interpreter either.
         if isinstance(segment, DynamicSegment) and any(segment.iter_tags("DT_SONAME")):
             return None
@@ -79,10 +79,3 @@ def _gains_privileges(fd: int) -> bool:
     if status.st_mode & stat.S_ISGID and status.st_gid != os.getgid():
         return True
     return os.getuid() != 0 and "security.capability" in os.listxattr(fd)
-
-
-def _runs_on_musl() -> bool:
-    try:
-        return not os.confstr("CS_GNU_LIBC_VERSION")
-    except (OSError, ValueError):
-        return True

@@ -11,11 +11,9 @@
 enum { TAG = 0x4a460000, SLOT_MASK = 0xffff };
 
 static uint64_t tick_ns(void) {
-    static _Atomic uint64_t known;
-    struct timespec resolution;
-    if (!known && clock_getres(CLOCK_MONOTONIC_COARSE, &resolution) == 0)
-        known = from_timespec(resolution);
-    return known ? known : 1;
+    struct timespec resolution = to_timespec(4 * NS_PER_MS); // the usual one, should this fail
+    clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+    return from_timespec(resolution);
 }
 
 static uint64_t usage(pid_t tid) {
@@ -26,8 +24,8 @@ static uint64_t usage(pid_t tid) {
 // signal comes only at the next tick, which a short thread may not live to see; rounding the expiry
 // down to whole ticks makes up for that, so that each tick is as likely as any other to sample.
 static uint64_t first_expiry_ns(const AlarmRequest *request) {
-    uint64_t phase = request->random % request->interval;
-    return 1 + (request->interval < tick_ns() ? phase : phase - phase % tick_ns());
+    uint64_t phase = request->random % request->interval, tick = tick_ns();
+    return 1 + (request->interval < tick ? phase : phase - phase % tick);
 }
 
 static void arm(Alarm *alarm, const AlarmRequest *request) {
@@ -56,7 +54,8 @@ static bool identify(const siginfo_t *info, Expiry *expiry) {
 
 static uint64_t due(const Alarm *alarm, uint64_t used_ns) {
     // An expiry that was rounded down is not late until a tick has passed.
-    uint64_t first = alarm->first_due + (alarm->interval < tick_ns() ? 0 : tick_ns());
+    uint64_t tick = tick_ns(), first = alarm->first_due;
+    if (alarm->interval >= tick) first += tick;
     return used_ns < first ? 0 : 1 + (used_ns - first) / alarm->interval;
 }
 

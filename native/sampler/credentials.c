@@ -35,7 +35,8 @@ bool credentials_offer(pid_t writer) {
     if (!secure_bits && !offer.secure_bits && memcmp(own, writers, sizeof own) == 0) return false;
     memcpy(offer.capabilities, own, sizeof own);
     offer.secure_bits = secure_bits;
-    return offer.is_new = true;
+    offer.is_new = true;
+    return true;
 }
 
 void credentials_adopt(void) {

@@ -1,12 +1,6 @@
 // Every source file of the sampler includes this first, and is empty where there is no sampler.
 #pragma once
 
-#if defined(__linux__) && defined(__x86_64__) && defined(__LP64__)
-#define HAS_SAMPLER 1
-#else
-#define HAS_SAMPLER 0
-#endif
-
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -16,6 +10,12 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#if defined(__linux__) && defined(__GLIBC__) && defined(__x86_64__) && defined(__LP64__)
+#define HAS_SAMPLER 1
+#else
+#define HAS_SAMPLER 0
+#endif
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 

@@ -12,12 +12,6 @@
 #include "sampler/kernel.h"
 #include "unwind/elf_image.h"
 
-#ifdef __GLIBC__
-enum { IS_BUILT_FOR_MUSL = false };
-#else
-enum { IS_BUILT_FOR_MUSL = true };
-#endif
-
 // As much as the kernel reads of a script.
 typedef union {
     ElfHeader elf;
@@ -55,8 +49,7 @@ static ProgramKind judge_elf(int fd, const ElfHeader *header) {
         if (segment.p_type != PT_INTERP) continue;
         char loader[128] = "";
         memory_read(&file, segment.p_offset, loader, sizeof loader - 1);
-        bool needs_musl = strstr(loader, "ld-musl") != NULL;
-        return needs_musl == IS_BUILT_FOR_MUSL ? PROGRAM_LOADABLE : PROGRAM_OTHER_LIBC;
+        return strstr(loader, "ld-musl") ? PROGRAM_OTHER_LIBC : PROGRAM_LOADABLE;
     }
     return PROGRAM_STATIC;
 }

@@ -70,8 +70,10 @@ bool threads_claim(const siginfo_t *info, uint64_t *samples) {
     Expiry expiry;
     if (!threads.engine || !threads.engine->identify(info, &expiry)) return false;
     Thread *thread = &table[expiry.slot % MOST_THREADS];
-    bool is_current = thread->alarm.handle == expiry.handle;
-    *samples = is_current ? settle(thread, thread->expired += expiry.intervals) : 0;
+    *samples = 0;
+    if (thread->alarm.handle != expiry.handle) return true; // left over from an earlier alarm
+    thread->expired += expiry.intervals;
+    *samples = settle(thread, thread->expired);
     return true;
 }
 

@@ -28,7 +28,7 @@ static void close_unless(int fd, int folder_fd) {
 
 // If the system allows neither way, the table stays shared.
 static void leave_descriptor_table(void) {
-    if (syscall(CLOSE_RANGE_CALL, 0L, (long)~0U, (long)CLOSE_RANGE_AND_UNSHARE) == 0) return;
+    if (syscall(CLOSE_RANGE_CALL, 0L, (long)UINT32_MAX, (long)CLOSE_RANGE_AND_UNSHARE) == 0) return;
     // Copies that could not be listed, and so not closed, would hold the program's pipes open.
     static const char folder[] = "/proc/thread-self/fd";
     if (access(folder, R_OK) == 0 && syscall(SYS_unshare, (long)CLONE_FILES) == 0)

@@ -23,6 +23,10 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def files_here():
+    return sorted(each.name for each in Path().iterdir())
+
+
 def executable(name, content):
     Path(name).write_bytes(content)
     Path(name).chmod(0o755)
@@ -100,7 +104,7 @@ def test_an_earlier_recording_is_kept():
 def test_a_command_that_cannot_start_leaves_the_earlier_recording_in_place():
     Path("rec.jfr").write_text("earlier")
     assert "#!" in error_of("record", "--", executable("text", b"echo hi\n"), status=126)
-    assert sorted(os.listdir()) == ["rec.jfr", "text"]
+    assert files_here() == ["rec.jfr", "text"]
     assert Path("rec.jfr").read_text() == "earlier"
 
 
@@ -130,7 +134,7 @@ def test_an_unwritable_output_is_refused_before_anything_runs(output, cause):
     message = error_of("record", "-o", output, "--", "touch", "ran")
     assert f"cannot write {output}: " in message
     assert cause in message
-    assert not os.listdir()
+    assert not files_here()
 
 
 @pytest.mark.parametrize(
@@ -188,7 +192,7 @@ def test_a_setuid_program_is_refused():
 def test_a_program_that_dies_in_the_loader_is_not_an_empty_success():
     broken = executable("broken", build("processes.c").read_bytes().replace(b"libc.so", b"libX.so"))
     assert "nothing was recorded" in jfrtool("record", "--", broken, status=127).stderr
-    assert os.listdir() == ["broken"]
+    assert files_here() == ["broken"]
 
 
 def test_other_systems_are_told_that_record_needs_linux(monkeypatch):

@@ -28,9 +28,8 @@ def rotated():
 @pytest.fixture(scope="module")
 def merged():
     """Several processes, with threads and C++."""
-    return record(
-        "sh", "-c", f"{build(ROOT / 'examples/server.c')} 1; {build('loader.cpp')} mangled"
-    )
+    server, in_cpp = build(ROOT / "examples/server.c"), build("loader.cpp")
+    return record("sh", "-c", f"{server} 1; {in_cpp} mangled")
 
 
 @pytest.fixture(params=["rotated", "merged"])
@@ -133,9 +132,8 @@ def test_a_full_disk_ends_the_recording_and_not_the_program(tmp_path):
     mount = "mount -t tmpfs -o size=32k none disk"
     probe = subprocess.run([*alone, mount], cwd=tmp_path, capture_output=True)
     need(probe.returncode == 0, "user namespaces")
-    command = (
-        f"{JFRTOOL} record -o disk/rec.jfr -i 500us -j 8 -- {build('stacks.c')} ever_changing 2000"
-    )
+    program = build("stacks.c")
+    command = f"{JFRTOOL} record -o disk/rec.jfr -i 500us -j 8 -- {program} ever_changing 2000"
     done = run(*alone, f"{mount}; {command}; cp disk/* .", cwd=tmp_path)
     assert_ended_early(Recorded(tmp_path / "rec.jfr"), "No space left")
     assert "No space left" in done.stderr

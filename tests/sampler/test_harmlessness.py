@@ -18,6 +18,8 @@ from support.sampling import (
     run,
 )
 
+SC_MINSIGSTKSZ = 249
+
 # x86-64 numbers.
 PTRACE, UNSHARE, PERF_EVENT_OPEN, PROCESS_VM_READV, CLOSE_RANGE = 101, 272, 298, 310, 436
 
@@ -57,6 +59,12 @@ def test_the_second_signal_still_kills_by_default():
 
 def test_a_thread_with_a_full_stack():
     assert assert_unharmed(build("threads.c", "-Wl,-z,now"), "tiny_stack").under("work_near")
+
+
+def test_a_sample_takes_little_more_stack_than_any_signal():
+    recorded = record(build("stacks.c"), "measures_stack_use")
+    signal_frame = os.sysconf(SC_MINSIGSTKSZ)
+    assert 0 < int(recorded.done.stdout) < signal_frame + 2048
 
 
 def test_hundreds_of_threads_at_once():

@@ -91,6 +91,11 @@ def test_a_static_child_is_reported_in_the_file_and_on_stderr():
     assert recorded.done.stderr.count("statically linked") == 1
 
 
+def test_a_shell_command_after_clearenv_is_reported():
+    recorded = record(build("processes.c"), "clears_and_runs_a_shell")
+    assert "the environment was cleared" in recorded.warnings[0]
+
+
 def test_children_that_may_not_write_are_reported():
     need(os.geteuid() == 0, "root, to change user")
     recorded = assert_unharmed(build("confined.c"), "drops_privileges")

@@ -177,3 +177,8 @@ SCENARIO(runs_on) {
     in_child(200);
     CHECK(system("echo done") == 0);
 }
+
+SCENARIO(clears_and_runs_a_shell) {
+    clearenv();
+    CHECK(system("exit") == 0);
+}

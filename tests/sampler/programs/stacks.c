@@ -118,3 +118,13 @@ SCENARIO(deletes_itself) {
     CHECK(unlink(self) == 0);
     work(300);
 }
+
+// Prints how far below the stack pointer anything was written while it worked.
+SCENARIO(measures_stack_use) {
+    enum { PAINTED = 64 << 10, RED_ZONE = 128, PAINT = 0x5a };
+    volatile char *top = (char *)__builtin_frame_address(0) - RED_ZONE, *at = top - PAINTED;
+    while (at < top) *at++ = PAINT;
+    spin(600000000);
+    for (at = top - PAINTED; at < top && *at == PAINT;) at++;
+    printf("%td\n", top - at);
+}
