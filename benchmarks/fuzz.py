@@ -1,6 +1,6 @@
-"""Fuzzes reading, converting and rewriting under sanitizers: `python benchmarks/fuzz.py FOLDER`.
+"""Fuzzes under sanitizers: `python benchmarks/fuzz.py decoder|whole FOLDER [libFuzzer flags]`.
 
-The corpus grows in FOLDER, and a failing input is saved there. Other arguments go to libFuzzer.
+The corpus grows in FOLDER, and a failing input is saved there.
 """
 
 import sys
@@ -12,9 +12,9 @@ from support.fuzzing import fuzz, sanitized_environment
 
 
 def main() -> None:
-    folder = Path(sys.argv[1]).absolute()
+    target, folder, flags = sys.argv[1], Path(sys.argv[2]).absolute(), sys.argv[3:]
     folder.mkdir(exist_ok=True)
-    done = fuzz(folder, sanitized_environment(folder), "-max_total_time=600", *sys.argv[2:])
+    done = fuzz(target, folder, sanitized_environment(folder), "-max_total_time=600", *flags)
     print(done.stdout[-3000:], done.stderr[-5000:], sep="\n")
     sys.exit(done.returncode)
 

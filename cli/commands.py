@@ -17,6 +17,7 @@ _COMMANDS: dict[str, tuple[str, dict[str, Any]]] = {
     "info": ("info", {}),
     "print": ("print_events", {}),
     "diff": ("diff", {}),
+    "scrub": ("scrub", {}),
 }
 
 

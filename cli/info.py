@@ -1,23 +1,63 @@
 """`jfrtool info`."""
 
 import json
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Annotated, Any
+
+import typer
 
 from jfrtool.cli import options as o
-from jfrtool.cli.terminal import MAX_WARNINGS, reading, standard_output
+from jfrtool.cli.terminal import MAX_WARNINGS, note, reading, standard_output
+from jfrtool.formats.errors import JfrtoolError
+from jfrtool.formats.jfr.texts import all_strings
+from jfrtool.formats.recording import Recording
 from jfrtool.formats.summary import Summary
 from jfrtool.formats.text import printable
 from jfrtool.formats.units import counted, format_duration, format_time, format_weight, listed
 
+_MARKDOWN_ROWS = 10
 
-def info(inputs: o.Inputs, as_json: o.Json = False, strict: o.Strict = False) -> None:
+
+def info(
+    inputs: o.Inputs,
+    as_json: o.Json = False,
+    markdown: Annotated[
+        bool, typer.Option("--markdown", help="A summary to paste in a report.")
+    ] = False,
+    strings: Annotated[
+        bool, typer.Option("--strings", help="List all its text, for review.")
+    ] = False,
+    strict: o.Strict = False,
+) -> None:
     """Say what a recording holds: producer, time, profiles, events, losses and damage."""
-    with reading(inputs, strict) as recording:
+    o.one_of("form", json=as_json, markdown=markdown, strings=strings)
+    with reading(inputs, strict) as recording, standard_output() as out:
+        if strings:
+            out.writelines(
+                f"{printable(place)}\t{printable(text)}\n".encode()
+                for place, text in _strings(recording)
+            )
+            return
         summary = Summary(recording)
-    lines = [json.dumps(_facts(summary), indent=2)] if as_json else map(printable, _text(summary))
-    with standard_output() as out:
+        if as_json:
+            lines: Iterable[str] = [json.dumps(_facts(summary), indent=2)]
+        else:
+            lines = map(printable, _markdown(summary) if markdown else _text(summary))
         out.writelines(f"{line}\n".encode() for line in lines)
+    if summary.sensitive:
+        fields = counted(len(summary.sensitive), "field")
+        note(f"warning: {fields} may hold sensitive text; to share it, use `jfrtool scrub`")
+
+
+def _strings(recording: Recording) -> list[tuple[str, str]]:
+    if recording.texts:
+        raise JfrtoolError(f"{recording.texts[0].name}: is text already, so read it as it is")
+    found: set[tuple[str, str]] = set()
+    for entry in recording.chunks:
+        with entry.open(recording.observer) as chunk:
+            found.update(all_strings(chunk))
+    return sorted(found)
 
 
 def _facts(summary: Summary) -> dict[str, Any]:
@@ -41,32 +81,69 @@ def _facts(summary: Summary) -> dict[str, Any]:
         "lost": +summary.background.lost,
         "failed_walks": +summary.background.failed_walks,
         "damage": [each._asdict() for each in recording.damage],
-        "sensitive": sorted(summary.sensitive),
+        "sensitive": summary.sensitive,
     }
 
 
 def _text(summary: Summary) -> Iterator[str]:
-    for heading, text in _headlines(summary):
-        yield f"{heading:14}{text}"
-    totals = {name: format_weight(total, unit) for name, (unit, total) in summary.profiles.items()}
-    yield from _table("Profiles", totals)
-    whole = next(iter(summary.profiles.values())).total if summary.hottest else 0
-    shares = {each.name: f"{each.self / whole:.1%}" for each in summary.hottest if each.self}
-    yield from _table("Hottest methods (self)", shares)
-    for heading, counts in (
-        ("Events", summary.recording.event_counts),
-        ("Lost", +summary.background.lost),
-        ("Failed stack walks", +summary.background.failed_walks),
-    ):
-        yield from _table(heading, {name: f"{count:,}" for name, count in counts.items()})
+    yield from (f"{heading:14}{text}" for heading, text in _headlines(summary, names_threads=True))
+    for heading, amounts in _tables(summary):
+        width = max(map(len, amounts.values()))
+        yield from [
+            "",
+            heading,
+            *(f"  {amount:>{width}}  {name}" for name, amount in amounts.items()),
+        ]
     for heading, rows in (
         ("Damage", summary.recording.damage[:MAX_WARNINGS]),
-        ("May be sensitive", sorted(summary.sensitive)),
+        ("May be sensitive", summary.sensitive),
     ):
         yield from ["", heading, *(f"  {row}" for row in rows)] if rows else []
 
 
-def _headlines(summary: Summary) -> Iterator[tuple[str, str]]:
+def _markdown(summary: Summary) -> Iterator[str]:
+    """It names no thread and no file. Code spans keep a recording's text from being markup."""
+
+    def code(text: str) -> str:
+        return "`{}`".format(text.replace("`", "'").replace("|", "\\|") or " ")
+
+    yield from ("| Recording | |", "|---|---|")
+    yield from (
+        f"| {heading} | {code(text)} |"
+        for heading, text in _headlines(summary, names_threads=False)
+    )
+    if summary.recording.damage:
+        yield f"| Damage | in {counted(len(summary.recording.damage), 'place')} |"
+    for heading, amounts in _tables(summary):
+        yield from ("", f"| {heading} | |", "|---|--:|")
+        yield from (
+            f"| {code(name)} | {amount} |"
+            for name, amount in islice(amounts.items(), _MARKDOWN_ROWS)
+        )
+        if len(amounts) > _MARKDOWN_ROWS:
+            yield f"| and {len(amounts) - _MARKDOWN_ROWS} more | |"
+
+
+def _tables(summary: Summary) -> list[tuple[str, dict[str, str]]]:
+    def shown(counts: Mapping[str, int]) -> dict[str, str]:
+        return {name: f"{count:,}" for name, count in counts.items()}
+
+    whole = next(iter(summary.profiles.values())).total if summary.hottest else 0
+    tables = {
+        "Profiles": {
+            name: format_weight(total, unit) for name, (unit, total) in summary.profiles.items()
+        },
+        "Hottest methods (self)": {
+            each.name: f"{each.self / whole:.1%}" for each in summary.hottest if each.self
+        },
+        "Events": shown(summary.recording.event_counts),
+        "Lost": shown(+summary.background.lost),
+        "Failed stack walks": shown(+summary.background.failed_walks),
+    }
+    return [(heading, amounts) for heading, amounts in tables.items() if amounts]
+
+
+def _headlines(summary: Summary, names_threads: bool) -> Iterator[tuple[str, str]]:
     recording = summary.recording
     yield "Producer", listed(summary.producers) or "unknown"
     if not recording.chunks:
@@ -76,10 +153,10 @@ def _headlines(summary: Summary) -> Iterator[tuple[str, str]]:
     yield "Start", format_time(recording.start_ns)
     yield "Duration", format_duration(recording.duration_ns)
     processes = sorted({each.process for each in summary.threads if each.process.pid})
-    if processes:
+    if processes and names_threads:
         yield "Processes", listed([f"{name} ({pid})" for name, pid in processes], most=6)
     if names := sorted({each.name for each in summary.threads}):
-        yield "Threads", f"{len(summary.threads):,}: {listed(names, most=6)}"
+        yield "Threads", f"{len(summary.threads):,}" + f": {listed(names, most=6)}" * names_threads
     if summary.process_load.count:
         loads = {"process": summary.process_load, "machine": summary.machine_load}
         yield (
@@ -89,9 +166,3 @@ def _headlines(summary: Summary) -> Iterator[tuple[str, str]]:
     if (pauses := summary.gc_pauses_ns).count:
         total, longest = format_duration(pauses.total), format_duration(pauses.max)
         yield "GC pauses", f"{pauses.count:,}, {total} in all, the longest {longest}"
-
-
-def _table(heading: str, amounts: Mapping[str, str]) -> list[str]:
-    width = max(map(len, amounts.values()), default=0)
-    rows = [f"  {amount:>{width}}  {name}" for name, amount in amounts.items()]
-    return ["", heading, *rows] if rows else []

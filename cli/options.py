@@ -45,3 +45,13 @@ OutputFile = Annotated[
         readable=False,
     ),
 ]
+
+FILTERS = "Filters"
+From = Annotated[
+    str | None,
+    option(FILTERS, "30s, -1m (from the end), or a date and time.", "--from", metavar="TIME"),
+]
+To = Annotated[str | None, option(FILTERS, "Where to stop, likewise.", "--to", metavar="TIME")]
+ThreadGlobs = Annotated[
+    list[str] | None, option(FILTERS, "Threads with this name or id.", "--thread", metavar="GLOB")
+]

@@ -5,14 +5,13 @@ import inspect
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from jfrtool.cli.options import one_of, option
+from jfrtool.cli.options import FILTERS, From, ThreadGlobs, To, one_of, option
 from jfrtool.formats.calltree import View
 from jfrtool.formats.filters import Filters
 from jfrtool.formats.names import Naming
 from jfrtool.formats.request import Request
 
 _PROFILE = "Profile (default: the first that has data)"
-_FILTERS = "Filters"
 _SHAPING = "Shaping"
 
 
@@ -56,28 +55,20 @@ def _selection(
     ] = None,
     total: Annotated[bool, option(_PROFILE, "Weigh samples in nanoseconds.", "--total")] = False,
     count: Annotated[bool, option(_PROFILE, "Count events; do not weigh them.", "--count")] = False,
-    start: Annotated[
-        str | None,
-        option(_FILTERS, "30s, -1m (from the end), or a date and time.", "--from", metavar="TIME"),
-    ] = None,
-    end: Annotated[
-        str | None, option(_FILTERS, "Where to stop, likewise.", "--to", metavar="TIME")
-    ] = None,
-    thread: Annotated[
-        list[str] | None,
-        option(_FILTERS, "Threads with this name or id.", "--thread", metavar="GLOB"),
-    ] = None,
+    start: From = None,
+    end: To = None,
+    thread: ThreadGlobs = None,
     state: Annotated[
         list[str] | None,
-        option(_FILTERS, "Thread states, such as runnable,sleeping.", "--state", metavar="LIST"),
+        option(FILTERS, "Thread states, such as runnable,sleeping.", "--state", metavar="LIST"),
     ] = None,
     include: Annotated[
         list[str] | None,
-        option(_FILTERS, "Keep stacks where a frame matches.", "-I", "--include", metavar="REGEX"),
+        option(FILTERS, "Keep stacks where a frame matches.", "-I", "--include", metavar="REGEX"),
     ] = None,
     exclude: Annotated[
         list[str] | None,
-        option(_FILTERS, "Drop stacks where a frame matches.", "-X", "--exclude", metavar="REGEX"),
+        option(FILTERS, "Drop stacks where a frame matches.", "-X", "--exclude", metavar="REGEX"),
     ] = None,
     threads: Annotated[bool, option(_SHAPING, "Split by thread.", "-t", "--threads")] = False,
     processes: Annotated[bool, option(_SHAPING, "Split by process.", "--processes")] = False,

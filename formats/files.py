@@ -10,7 +10,7 @@ from jfrtool.formats.errors import JfrtoolError
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
     """The content takes the path's place if the block succeeds. A device or pipe is written to."""
     try:
         if path.exists() and not path.is_file():
@@ -21,8 +21,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft = target.with_name(f".jfrtool-{os.urandom(6).hex()}.tmp")
         try:
             with draft.open("xb") as file:
-                if target.exists():
-                    draft.chmod(target.stat().st_mode)
+                if mode or target.exists():
+                    draft.chmod(mode or target.stat().st_mode)
                 yield file
             draft.replace(target)
         finally:

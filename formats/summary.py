@@ -15,10 +15,10 @@ from jfrtool.formats.jfr.chunk import DROP, NOWHERE, Query, thread_position
 from jfrtool.formats.jfr.context import Context
 from jfrtool.formats.jfr.metadata import Class, Field
 from jfrtool.formats.jfr.records import events
-from jfrtool.formats.jfr.sensitive import sensitive_fields
 from jfrtool.formats.profile import UNKNOWN_THREAD, Profile, Thread
 from jfrtool.formats.recording import Recording
 from jfrtool.formats.request import Request, make_profile
+from jfrtool.formats.scrub.survey import Survey
 
 HOTTEST_METHODS = 10
 
@@ -49,12 +49,13 @@ class Summary:
         self.recording = recording
         self.background = Background(in_full=True)
         self.threads: set[Thread] = set()
-        self.sensitive: set[str] = set()
+        self._survey = Survey(in_full=False)
         self.process_load, self.machine_load = Statistic(), Statistic()
         for done, entry in enumerate(recording.chunks, 1):
             with entry.open(recording.observer) as chunk:
                 self._add(Context(chunk))
             recording.observer.on_progress("Summarising", done, len(recording.chunks))
+        self.sensitive = sorted(self._survey.unsafe)
         self.producers = [*self.background.producers, *["collapsed stacks"][: len(recording.texts)]]
         self.gc_pauses_ns = Statistic()
         for _, duration_ns in self.background.gc_pauses:
@@ -72,7 +73,7 @@ class Summary:
         chunk.native.index()
         self.background.add(context)
         self.threads.update(each for each in _threads(context) if each.name != UNKNOWN_THREAD)
-        self.sensitive.update(sensitive_fields(chunk, self.sensitive))
+        self._survey.add(chunk)
         for event in events(chunk, "jdk.CPULoad"):
             user, system, machine = (
                 getattr(event, name, None) for name in ("jvmUser", "jvmSystem", "machineTotal")

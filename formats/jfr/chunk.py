@@ -47,6 +47,10 @@ def read_types(strings_and_tree: memoryview) -> Types:
 
 def _parse_types(strings_and_tree: bytes) -> Types:
     metadata = Metadata.from_tree(_decoder.metadata_tree(strings_and_tree))
+    return Types(metadata, _decoder.Layout(describe_layout(metadata)))
+
+
+def describe_layout(metadata: Metadata) -> tuple[Any, ...]:
     indexes = {key: index for index, key in enumerate(metadata.classes)}
 
     def describe(key: str, declared: Class) -> tuple[Any, ...]:
@@ -57,8 +61,7 @@ def _parse_types(strings_and_tree: bytes) -> Types:
         naming = 0 if declared.simple else declared.position(_NAMING_FIELDS.get(declared.name, ""))
         return metadata.ids[key], declared.name, NOWHERE if naming is None else naming, (*fields,)
 
-    described = tuple(describe(key, declared) for key, declared in metadata.classes.items())
-    return Types(metadata, _decoder.Layout(described))
+    return tuple(describe(key, declared) for key, declared in metadata.classes.items())
 
 
 def _ticks(field: Field) -> int:
@@ -187,6 +190,11 @@ class Chunk:
         """None if the pool lacks it."""
         type_id = self.metadata.ids.get(type_key)
         return None if type_id is None else self.native.constant(type_id, key)
+
+    def constants(self, type_key: str) -> Iterator[Any]:
+        """Every entry of the pool, also where keys repeat."""
+        for position in range(len(self.pool_keys(type_key))):
+            yield self.native.entry(self.metadata.ids[type_key], position)
 
     @property
     def unresolved_stacks(self) -> int:

@@ -7,13 +7,21 @@ declaration throughout the file, including the declarations of the types that it
 from __future__ import annotations
 
 import hashlib
-import re
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from jfrtool.formats.jfr import schema
 from jfrtool.formats.jfr import standard_types as jdk
-from jfrtool.formats.jfr.metadata import FIRST_TYPE_ID, PRIMITIVES, Class, Field, Metadata
+from jfrtool.formats.jfr.chunk import NOWHERE
+from jfrtool.formats.jfr.editor import Editor
+from jfrtool.formats.jfr.metadata import (
+    FIRST_TYPE_ID,
+    PRIMITIVES,
+    Class,
+    Field,
+    Metadata,
+    java_name,
+)
 from jfrtool.formats.profile import Numbering
 
 # How far a change in one type is passed on to those that hold it. A stack trace is 6 from a string.
@@ -29,18 +37,16 @@ _STAND_INS = {
 }
 # JMC fails unless this names an event type, so a setting of an unknown one becomes its own.
 _SETTING_OWNER = (jdk.ACTIVE_SETTING.name, "id")
-_JAVA_KEYWORD = re.compile(
-    "_|abstract|assert|boolean|break|byte|case|catch|char|class|const|continue|default|do|double|"
-    "else|enum|extends|false|final|finally|float|for|goto|if|implements|import|instanceof|int|"
-    "interface|long|native|new|null|package|private|protected|public|return|short|static|strictfp|"
-    "super|switch|synchronized|this|throw|throws|transient|true|try|void|volatile|while"
-)
 
 
 class FieldPlan(NamedTuple):
     position: int  # in the old type
     default_event_id: int  # if not 0, the field holds an event type's id, or else gets this
     stand_in: str | None
+    # The rest is an `editor.Edit`.
+    rewrite: Callable[[str, str | None], str | None] | None = None
+    context: int = NOWHERE
+    replacement: bytes | None = None
 
 
 class TypePlan(NamedTuple):
@@ -53,26 +59,44 @@ class TypePlan(NamedTuple):
 
 class Declaration(NamedTuple):
     record: bytes
+    keys: frozenset[str]
     plans: tuple[TypePlan, ...]  # in the order of the old classes
 
 
 class Declarations:
-    def __init__(self) -> None:
+    def __init__(self, editor: Editor) -> None:
+        self._editor = editor
         self._shapes: Numbering[Hashable] = Numbering()
         self._type_ids: Numbering[int] = Numbering()
         self._series: Numbering[str] = Numbering()
         self._metadata_ids: Numbering[bytes] = Numbering()
 
     def declare(self, old: Metadata) -> Declaration:
-        classes = {key: _as_the_jdk_wants(each, old) for key, each in old.classes.items()}
-        for field in [field for each in classes.values() for field in each.fields]:
-            if field.type not in classes:
-                classes[field.type] = Class(f"jfrtool.Undeclared{len(classes)}")
-        new = Metadata(classes, self._number(classes), old.region)
-        plans = tuple(self._plan(each, new.ids[key]) for key, each in old.classes.items())
+        classes = self._needed(old)
+        new = Metadata(classes, self._number(classes), self._editor.region(old))
+        plans = tuple(
+            self._plan(each, new.ids.get(key, 0), old) for key, each in old.classes.items()
+        )
         # The JDK skips a tree that has the same id as the last one.
         metadata_id = self._metadata_ids[hashlib.sha256(repr(new.to_tree()).encode()).digest()] + 1
-        return Declaration(schema.metadata_record(new, metadata_id), plans)
+        return Declaration(schema.metadata_record(new, metadata_id), frozenset(classes), plans)
+
+    def _needed(self, old: Metadata) -> dict[str, Class]:
+        """The types that the editor declares, and all that they refer to, in their old order."""
+        pending = [key for key, each in old.classes.items() if self._editor.declares(each)]
+        pending += [name for name in PRIMITIVES if name in old.classes]
+        needed: dict[str, Class] = {}
+        while pending:
+            if (key := pending.pop()) in needed:
+                continue
+            if key not in old.classes:
+                needed[key] = Class(f"jfrtool.Undeclared{len(needed)}")
+                continue
+            each = needed[key] = _as_the_jdk_wants(self._editor.describe(old.classes[key]), old)
+            annotations = [*each.annotations, *(a for f in each.fields for a in f.annotations)]
+            pending += [field.type for field in each.fields]
+            pending += [used.type for used in annotations if used.type in old.classes]
+        return {key: needed[key] for key in (*old.classes, *needed) if key in needed}
 
     def _number(self, classes: dict[str, Class]) -> dict[str, int]:
         own = {
@@ -89,14 +113,23 @@ class Declarations:
             }
         return {key: FIRST_TYPE_ID + self._type_ids[shape] for key, shape in shapes.items()}
 
-    def _plan(self, declared: Class, new_id: int) -> TypePlan:
-        places = [(at, (declared.name, declared.fields[at].name)) for at in _field_order(declared)]
-        fields = tuple(
-            FieldPlan(at, new_id if place == _SETTING_OWNER else 0, _STAND_INS.get(place))
-            for at, place in places
-        )
+    def _plan(self, declared: Class, new_id: int, old: Metadata) -> TypePlan:
+        """The id is 0 for a type that is left out."""
+
+        def field_plan(at: int) -> FieldPlan:
+            place = declared.name, declared.fields[at].name
+            edit = self._editor.edit(declared, declared.fields[at], old)
+            return FieldPlan(at, new_id * (place == _SETTING_OWNER), _STAND_INS.get(place), *edit)
+
+        fields = tuple(map(field_plan, _field_order(declared)))
         missing_id = len(jdk.FRAME_TYPES) if declared.name == jdk.FRAME_TYPE else 0
-        return TypePlan(new_id, declared.is_event, self._series[declared.name], missing_id, fields)
+        return TypePlan(
+            new_id,
+            declared.is_event and new_id > 0,
+            self._series[declared.name],
+            missing_id,
+            fields,
+        )
 
 
 def _field_order(declared: Class) -> list[int]:
@@ -109,7 +142,7 @@ def _field_order(declared: Class) -> list[int]:
 
 def _as_the_jdk_wants(declared: Class, metadata: Metadata) -> Class:
     fields = tuple(_unwrapped(declared.fields[at], metadata) for at in _field_order(declared))
-    name = declared.name if declared.name in PRIMITIVES else _java_name(declared.name)
+    name = java_name(declared.name)
     return declared._replace(name=name, fields=fields)
 
 
@@ -121,14 +154,3 @@ def _unwrapped(field: Field, metadata: Metadata) -> Field:
     inner = wrapper.fields[0]
     annotations = field.annotations + inner.annotations
     return field._replace(type=inner.type, pooled=inner.pooled, annotations=annotations)
-
-
-def _java_name(name: str) -> str:
-    """Format 0.9 has URIs: `http://example.com/a/class` becomes `example.com.a._class`."""
-    parts = [re.sub(r"[^\w$]", "_", part) for part in re.split("[./]", name.split("://")[-1])]
-    return ".".join(
-        f"_{part or '_'}"
-        if not part or part[0].isdigit() or _JAVA_KEYWORD.fullmatch(part)
-        else part
-        for part in parts
-    )

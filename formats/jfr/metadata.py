@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -19,6 +20,12 @@ FIRST_TYPE_ID = 2
 
 _FORMAT_1_PREFIXES = {"com.oracle.jdk.": "jdk.", "com.oracle.jfr.types.": "jdk.types."}
 _TIME_ANNOTATIONS = {"jdk.jfr.Timestamp": "Timestamp", "jdk.jfr.Timespan": "Timespan"}
+_JAVA_KEYWORD = re.compile(
+    "_|abstract|assert|boolean|break|byte|case|catch|char|class|const|continue|default|do|double|"
+    "else|enum|extends|false|final|finally|float|for|goto|if|implements|import|instanceof|int|"
+    "interface|long|native|new|null|package|private|protected|public|return|short|static|strictfp|"
+    "super|switch|synchronized|this|throw|throws|transient|true|try|void|volatile|while"
+)
 
 
 class Annotation(NamedTuple):
@@ -149,6 +156,19 @@ class Metadata:
             for each in annotations
             if each.type in self.classes
         ]
+
+
+def java_name(name: str) -> str:
+    """As the JDK wants it. `http://example.com/a/class` becomes `example.com.a._class`."""
+    if name in PRIMITIVES:
+        return name
+    parts = [re.sub(r"[^\w$]", "_", part) for part in re.split("[./]", name.split("://")[-1])]
+    return ".".join(
+        f"_{part or '_'}"
+        if not part or part[0].isdigit() or _JAVA_KEYWORD.fullmatch(part)
+        else part
+        for part in parts
+    )
 
 
 def unique_keys(names: Iterable[str]) -> Iterator[str]:

@@ -113,7 +113,7 @@ String: Schema = cs.ExprAdapter(
     _with_tag,
 )
 
-_PRIMITIVES: dict[str, Schema] = {
+PRIMITIVE_VALUES: dict[str, Schema] = {
     **{name: _signed(bits) for name, bits in INTEGER_BITS.items()},
     "byte": cs.Int8sb,
     "boolean": cs.Flag,
@@ -226,7 +226,7 @@ class Values:
         self.of: dict[str, Schema] = {}
         for key, declared in metadata.classes.items():
             fields = cs.Sequence(*map(self._field, declared.fields))
-            self.of[key] = _PRIMITIVES.get(declared.name, fields)
+            self.of[key] = PRIMITIVE_VALUES.get(declared.name, fields)
         entries: dict[int, Schema] = {
             type_id: cs.PrefixedArray(Varint, cs.Sequence(Varint, self.of[key]))
             for type_id, key in metadata.keys.items()

@@ -19,12 +19,21 @@ from jfrtool.formats.filters import Filters
 from jfrtool.formats.jfr import schema
 from jfrtool.formats.jfr import standard_types as jdk
 from jfrtool.formats.jfr.catalog import FREE, MEASURE_OF_EVENT, Measure
-from jfrtool.formats.jfr.chunk import NOWHERE, Batch, Chunk, ChunkEntry, Query, reference_position
+from jfrtool.formats.jfr.chunk import (
+    NOWHERE,
+    Batch,
+    Chunk,
+    ChunkEntry,
+    Query,
+    number_position,
+    reference_position,
+)
 from jfrtool.formats.jfr.context import DESCRIPTIVE_EVENTS, Context
 from jfrtool.formats.jfr.declarations import Declarations
-from jfrtool.formats.jfr.metadata import Field
+from jfrtool.formats.jfr.editor import Editor
+from jfrtool.formats.jfr.metadata import Class, Field
 from jfrtool.formats.jfr.records import pooled_text
-from jfrtool.formats.jfr.selector import Selector
+from jfrtool.formats.jfr.selector import Selector, gated
 from jfrtool.formats.observer import Observer
 from jfrtool.formats.profile import Numbering, ProfileBuilder
 from jfrtool.formats.recording import Recording
@@ -38,23 +47,28 @@ def merge(inputs: Sequence[Path], output: Path, observer: Observer | None = None
         write(recording, Request(), out)
 
 
-def write(recording: Recording, request: Request, out: BinaryIO) -> None:
+def write(
+    recording: Recording, request: Request, out: BinaryIO, editor: Editor | None = None
+) -> None:
     """With a profile or an event type in the request, other events are left out."""
     if recording.texts:
         raise JfrtoolError(f"{recording.texts[0].name}: collapsed stacks cannot be written as JFR")
+    editor = editor or Editor()
     wanted = None
     if request.name or request.event:
         wanted = {*choose(recording, request).event_types, *DESCRIPTIVE_EVENTS}
         wanted |= {FREE} if request.name in ("leak", "nativemem") else set()
     selector = Selector(request.filters, request.naming, ProfileBuilder(), recording.span_ns)
-    writer = _FileWriter(out, recording.start_ns, selector.kept_span_ns)
+    writer = _FileWriter(out, editor, recording.start_ns, selector.kept_span_ns)
     is_filtered = request.filters != Filters()
     has_matches = not is_filtered
     for done, entry in enumerate(recording.chunks, 1):
         if entry.counts or (done == len(recording.chunks) and not writer.chunk_starts):
             with entry.open(recording.observer) as chunk:
                 names = wanted or entry.counts.keys()
-                batches = list(selector.select(chunk, _queries(selector, Context(chunk), *names)))
+                batches = list(
+                    selector.select(chunk, _queries(selector, editor, Context(chunk), *names))
+                )
                 matches = any(any(numbers(batch.weights)) for batch in batches)
                 has_matches |= matches
                 if matches or writer.overlaps(entry):
@@ -64,12 +78,14 @@ def write(recording: Recording, request: Request, out: BinaryIO) -> None:
         raise NothingSelected(f"{recording.name}: nothing matches; {selector.what_would_match()}")
 
 
-def _queries(selector: Selector, context: Context, *names: str) -> Iterator[Query]:
+def _queries(selector: Selector, editor: Editor, context: Context, *names: str) -> Iterator[Query]:
     """A filter lets through events that lack its field. Those weigh 0: they are no match."""
     filters = selector.filters
     for type_id, declared in context.chunk.event_types(*names):
+        if not editor.keeps_events(declared):
+            continue
         if declared.name in DESCRIPTIVE_EVENTS:
-            yield Query(type_id, scale=0)
+            yield _descriptive(type_id, declared, editor, context.chunk)
             continue
         measure = MEASURE_OF_EVENT.get(declared.name, Measure(declared.name))
         query = selector.query(context, type_id, declared, measure)
@@ -88,8 +104,22 @@ def _queries(selector: Selector, context: Context, *names: str) -> Iterator[Quer
         )
 
 
+def _descriptive(type_id: int, declared: Class, editor: Editor, chunk: Chunk) -> Query:
+    """No filter applies, but a type that is left out takes its settings. A profiler's are global."""
+    if declared.name != jdk.ACTIVE_SETTING.name or not chunk.entry.is_from_jvm:
+        return Query(type_id, scale=0)
+
+    def is_kept(owner_id: int) -> bool:
+        key = chunk.metadata.keys.get(owner_id)
+        return key is None or editor.declares(chunk.metadata.classes[key])
+
+    return gated(Query(type_id, scale=0), number_position(declared, "id"), is_kept)
+
+
 class _FileWriter:
-    def __init__(self, out: BinaryIO, origin_ns: int, span_ns: tuple[int, int]) -> None:
+    def __init__(
+        self, out: BinaryIO, editor: Editor, origin_ns: int, span_ns: tuple[int, int]
+    ) -> None:
         self.chunk_starts: set[int] = set()
         self._out = out
         self._origin_ns = origin_ns
@@ -100,7 +130,7 @@ class _FileWriter:
             jdk.FRAME_TYPE: Numbering({name: n for n, name in enumerate((*jdk.FRAME_TYPES, None))}),
             jdk.THREAD_STATE: Numbering({None: 0}),
         }
-        self._declare = lru_cache(maxsize=16)(Declarations().declare)
+        self._declare = lru_cache(maxsize=16)(Declarations(editor).declare)
 
     def overlaps(self, entry: ChunkEntry) -> bool:
         return entry.start_ns <= self._span_ns[1] and entry.end_ns >= self._span_ns[0]
@@ -111,7 +141,7 @@ class _FileWriter:
         # Whole, since what a table holds says how to read the chunk's samples and frames.
         for name, new_ids in self._enumerations.items():
             field = Field("", name, pooled=True)
-            for key in chunk.pool_keys(name):
+            for key in chunk.pool_keys(name) if name in declaration.keys else ():
                 copier.pin(chunk.metadata.ids[name], key, new_ids[pooled_text(chunk, field, key)])
 
         start_ns, end_ns = self._claim_times(chunk.entry)

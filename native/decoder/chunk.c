@@ -160,6 +160,19 @@ static PyObject *chunk_get_constant(PyObject *self, PyObject *args) {
     return cursor.failed ? Py_NewRef(Py_None) : value_object(chunk, &cursor, type, 0);
 }
 
+static PyObject *chunk_get_entry(PyObject *self, PyObject *args) {
+    Chunk *chunk = (Chunk *)self;
+    unsigned long long type_id;
+    unsigned position;
+    if (!PyArg_ParseTuple(args, "KI", &type_id, &position)) return NULL;
+    const Type *type = layout_require_type(chunk->layout, type_id);
+    if (!type) return NULL;
+    const Pool *pool = chunk_pool(chunk, type);
+    if (position >= ITEM_COUNT(Entry, pool->entries)) Py_RETURN_NONE;
+    Cursor cursor = chunk_entry(chunk, pool, position);
+    return value_object(chunk, &cursor, type, 0);
+}
+
 static PyObject *chunk_get_keys(PyObject *self, PyObject *args) {
     Chunk *chunk = (Chunk *)self;
     unsigned long long type_id;
@@ -216,6 +229,7 @@ static PyObject *chunk_get_epoch_ns(PyObject *self, PyObject *ticks_object) {
 
 static PyMethodDef chunk_methods[] = {
     {"constant", chunk_get_constant, METH_VARARGS, NULL},
+    {"entry", chunk_get_entry, METH_VARARGS, NULL},
     {"keys", chunk_get_keys, METH_VARARGS, NULL},
     {"event", chunk_get_event, METH_O, NULL},
     {"faults", chunk_get_faults, METH_NOARGS, NULL},

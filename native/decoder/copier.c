@@ -1,5 +1,7 @@
 #include "decoder/copier.h"
 
+#include "decoder/objects.h"
+
 // An entry's id follows from its content, which holds the ids of what it refers to. Where that
 // leads in a circle, or deeper than this, an entry takes a fresh id instead.
 enum { MAX_REFERENCE_DEPTH = 64 };
@@ -19,10 +21,10 @@ typedef struct {
 
 static void copy_value(Copier *copier, Cursor *cursor, const Type *type, Depth depth);
 
-static void write_text(Buffer *out, const char *text) {
+static void write_text(Buffer *out, const char *text, size_t size) {
     buffer_byte(out, STRING_UTF8);
-    buffer_varint(out, strlen(text));
-    buffer_append(out, text, strlen(text));
+    buffer_varint(out, size);
+    buffer_append(out, text, size);
 }
 
 static uint64_t fresh_id(Copier *copier, const TypePlan *plan) {
@@ -125,7 +127,7 @@ static uint64_t stand_in_id(Copier *copier, const Type *type, const char *text, 
             buffer_varint(&copier->scratch,
                           stand_in_id(copier, field->type, plan->fields[at].stand_in, depth + 1));
         else if (field->type->kind == KIND_STRING && !field->array)
-            write_text(&copier->scratch, text);
+            write_text(&copier->scratch, text, strlen(text));
         else
             buffer_byte(&copier->scratch, 0);
     }
@@ -139,7 +141,7 @@ static void copy_string(Copier *copier, Cursor *cursor, const Type *type, Depth 
     uint8_t tag = cursor_byte(&tagged);
     uint64_t id;
     if (tag == STRING_EMPTY) {
-        write_text(&copier->scratch, ""); // jfrconv fails on an empty symbol with another tag
+        write_text(&copier->scratch, "", 0); // jfrconv fails on an empty symbol with another tag
     } else if (tag != STRING_POOLED) {
         buffer_append(&copier->scratch, start, (size_t)(cursor->at - start));
     } else if (find_new_id(copier, type, cursor_varint(&tagged), depth, &id)) {
@@ -191,6 +193,54 @@ static void seek_field(Cursor *cursor, Cursor start, const Type *type, int from,
     for (; from < to; from++) skip_field(cursor, &type->fields[from], 1);
 }
 
+static PyObject *text_object(Cursor text) {
+    return text.failed ? Py_NewRef(Py_None) : inline_string_object(&text);
+}
+
+// Writes what Python makes of one string or symbol.
+static void rewrite_text(Copier *copier, Cursor text, Cursor context, const Field *field,
+                         const FieldPlan *plan) {
+    if (PyErr_Occurred()) return;
+    PyObject *answer = text_object(text);
+    if (answer && answer != Py_None)
+        answer = PyObject_CallFunction(plan->rewrite, "NN", answer, text_object(context));
+    Py_ssize_t size;
+    const char *bytes = answer && answer != Py_None ? PyUnicode_AsUTF8AndSize(answer, &size) : NULL;
+    Buffer *scratch = &copier->scratch;
+    size_t start = scratch->size;
+    if (bytes) write_text(scratch, bytes, (size_t)size);
+    if (field->pooled)
+        buffer_varint(scratch, bytes ? emit_by_content(copier, &copier->plans[field->type->index],
+                                                       start, true)
+                                     : stand_in_id(copier, field->type, plan->stand_in, 0));
+    else if (!bytes)
+        buffer_byte(scratch, STRING_NULL);
+    Py_XDECREF(answer);
+}
+
+// `start` is where the field's struct begins.
+static void edit_field(Copier *copier, Cursor *cursor, Cursor start, const Type *type,
+                       const FieldPlan *plan) {
+    Field element = type->fields[plan->position];
+    if (plan->replacement) {
+        skip_field(cursor, &element, 1);
+        buffer_append(&copier->scratch, plan->replacement, (size_t)plan->replacement_size);
+        return;
+    }
+    Cursor context = {.failed = true};
+    if (plan->context >= 0) {
+        seek_field(&start, start, type, 0, plan->context);
+        context = chunk_text(copier->chunk, &type->fields[plan->context], start);
+    }
+    size_t count = element.array ? cursor_count(cursor) : 1;
+    if (element.array) buffer_varint(&copier->scratch, count);
+    element.array = false;
+    for (; count > 0 && !cursor->failed; count--) {
+        rewrite_text(copier, chunk_text(copier->chunk, &element, *cursor), context, &element, plan);
+        skip_field(cursor, &element, 1);
+    }
+}
+
 static void copy_struct(Copier *copier, Cursor *cursor, const Type *type, Depth depth) {
     if (depth.nesting++ > MAX_NESTING) cursor_fail(cursor);
     Cursor start = *cursor;
@@ -198,7 +248,10 @@ static void copy_struct(Copier *copier, Cursor *cursor, const Type *type, Depth 
     for (int at = 0; at < type->field_count && !cursor->failed; at++) {
         const FieldPlan *plan = &copier->plans[type->index].fields[at];
         if (plan->position != next) seek_field(cursor, start, type, next, plan->position);
-        copy_field(copier, cursor, &type->fields[plan->position], plan, depth);
+        if (plan->replacement || plan->rewrite != Py_None)
+            edit_field(copier, cursor, start, type, plan);
+        else
+            copy_field(copier, cursor, &type->fields[plan->position], plan, depth);
         next = plan->position + 1;
     }
     seek_field(cursor, start, type, next, type->field_count);

@@ -9,6 +9,12 @@ typedef struct {
     int position;              // in the old type
     uint64_t default_event_id; // if not 0, the field holds an event type's id, or else gets this
     const char *stand_in; // if set, a missing constant is replaced by a blank one with this text
+
+    // As in Python's `Edit`.
+    PyObject *rewrite;
+    int context;
+    const char *replacement;
+    Py_ssize_t replacement_size;
 } FieldPlan;
 
 typedef struct {

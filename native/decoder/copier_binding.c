@@ -15,10 +15,12 @@ static bool parse_plan(PyObject *description, const Type *type, TypePlan *plan) 
         FieldPlan *field = &plan->fields[at];
         PyObject *item = PyTuple_GetItem(fields, at);
         unsigned long long default_event_id;
-        if (!item ||
-            !PyArg_ParseTuple(item, "iKz", &field->position, &default_event_id, &field->stand_in))
+        if (!item || !PyArg_ParseTuple(item, "iKzOiz#", &field->position, &default_event_id,
+                                       &field->stand_in, &field->rewrite, &field->context,
+                                       &field->replacement, &field->replacement_size))
             return false;
         field->default_event_id = default_event_id;
+        if (field->context >= type->field_count) field->context = -1;
         if (field->position < 0 || field->position >= type->field_count) field->position = at;
     }
     return true;

@@ -15,10 +15,11 @@ def environment(tmp_path_factory):
     return environment
 
 
-def test_a_short_seeded_fuzzing_run(environment, tmp_path):
-    done = fuzz(tmp_path, environment, "-seed=1", "-runs=1500")
+@pytest.mark.parametrize(("target", "runs"), [("decoder", 40_000), ("whole", 1000)])
+def test_a_short_seeded_fuzzing_run(environment, tmp_path, target, runs):
+    done = fuzz(target, tmp_path, environment, "-seed=1", f"-runs={runs}")
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-5000:]
-    assert "Done 1500 " in done.stderr
+    assert f"Done {runs} " in done.stderr
 
 
 def test_the_decoders_property_tests(environment):

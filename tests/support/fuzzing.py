@@ -69,14 +69,14 @@ def seeds():
     return [bytes(jvm), bytes(profiler), bytes(profiler) * 2, bytes(old), b"a;b_[j] 1\nc 2.5\n"]
 
 
-def fuzz(folder, environment, *flags):
+def fuzz(target, folder, environment, *flags):
     """Findings are saved in the folder, beside the corpus that grows there."""
-    corpus = folder / "corpus"
+    corpus = folder / f"{target}-corpus"
     corpus.mkdir(exist_ok=True)
     for number, seed in enumerate(seeds()):
         (corpus / f"seed-{number}").write_bytes(seed)
-    target = ROOT / "tests/fuzzing/target.py"
-    command = [sys.executable, target, corpus, "-timeout=60", "-len_control=0", *flags]
+    script = ROOT / f"tests/fuzzing/{target}_target.py"
+    command = [sys.executable, script, corpus, "-timeout=60", "-len_control=0", *flags]
     return subprocess.run(
         command, cwd=folder, env=environment, capture_output=True, text=True, errors="replace"
     )

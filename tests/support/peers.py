@@ -76,10 +76,15 @@ def jfr_stacks(version, path, event="jdk.ExecutionSample"):
     )
 
 
+def jmc_class_path():
+    return os.pathsep.join(map(str, _jars("flightrecorder", "common", "lz4-java")))
+
+
 def jmc_stacks(path, event="jdk.ExecutionSample"):
-    class_path = os.pathsep.join(map(str, _jars("flightrecorder", "common", "lz4-java")))
     source = Path(__file__).with_name("JmcStacks.java")
-    return parse_collapsed(java("-Dfile.encoding=UTF-8", "-cp", class_path, source, path, event))
+    return parse_collapsed(
+        java("-Dfile.encoding=UTF-8", "-cp", jmc_class_path(), source, path, event)
+    )
 
 
 def jfrconv_stacks(path, *flags):

@@ -1,6 +1,6 @@
-"""What the fuzzer runs: `python target.py CORPUS_FOLDER [libFuzzer flags]`.
+"""Fuzzes all that the commands do with a file.
 
-Any exception but jfrtool's own is a finding, and so is a rewritten file that reads differently.
+Any exception but jfrtool's own is a finding, and so is a rewritten file that is damaged.
 """
 
 import ctypes
@@ -22,6 +22,8 @@ with atheris.instrument_imports(include=["jfrtool"]):
     from jfrtool.formats.observer import SilentObserver
     from jfrtool.formats.recording import Recording
     from jfrtool.formats.request import Request, make_profiles
+    from jfrtool.formats.scrub.pseudonyms import Pseudonyms
+    from jfrtool.formats.scrub.scrubber import Choices, Scrubber
     from jfrtool.formats.summary import Summary
 
 FOLDER = Path(tempfile.mkdtemp())
@@ -47,9 +49,10 @@ def print_events(recording, printer):
             "".join(printer(chunk).events(*entry.counts)).encode()
 
 
-def rewrite(recording):
+def rewrite(recording, is_scrubbed):
+    editor = Scrubber(recording, Choices(hide=["a.*"]), Pseudonyms()) if is_scrubbed else None
     with (FOLDER / "output").open("wb") as out:
-        writer.write(recording, Request(), out)
+        writer.write(recording, Request(), out, editor)
     assert not Recording([FOLDER / "output"], SilentObserver()).damage
 
 
@@ -61,7 +64,7 @@ def run(data):
             *((convert, request) for request in REQUESTS),
             (Summary,),
             (print_events, printing.JsonPrinter if len(data) % 2 else printing.TextPrinter),
-            (rewrite,),
+            (rewrite, len(data) % 3 == 0),
         ):
             with suppress(JfrtoolError):
                 step(recording, *arguments)

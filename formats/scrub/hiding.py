@@ -1,0 +1,69 @@
+"""Class, method and function names: whole, unless the user hides them."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from jfrtool.formats.jfr.standard_types import NATIVE_DESCRIPTOR
+from jfrtool.formats.names import Naming
+from jfrtool.formats.scrub.pseudonyms import Pseudonyms
+
+# Profilers name unknown code by its file's path, and compilers name lambdas by theirs.
+_FOLDERS = re.compile(r"(?:(?<![\w$/)>\];])/|\b[A-Za-z]:[\\/])(?:[^\\/]*+[\\/])*")
+_CLASS_IN_DESCRIPTOR = re.compile(r"L([^;()]++);")
+_NAMING = Naming()
+
+
+def without_folders(name: str) -> str:
+    return _FOLDERS.sub("", name) if "/" in name or "\\" in name else name
+
+
+class Hider:
+    def __init__(self, globs: Sequence[str], pseudonyms: Pseudonyms) -> None:
+        self.globs = globs
+        self.unmatched = dict.fromkeys(globs)
+        self._pseudonyms = pseudonyms
+        self._hides = lru_cache(maxsize=2**16)(self._matches)
+
+    def _matches(self, name: str) -> bool:
+        matching = [glob for glob in self.globs if fnmatch.fnmatchcase(name, glob)]
+        for glob in matching:
+            self.unmatched.pop(glob, None)
+        return bool(matching)
+
+    def is_mentioned(self, text: str) -> bool:
+        return any(fnmatch.fnmatchcase(text, f"*{glob}*") for glob in self.globs)
+
+    def class_name(self, name: str) -> str:
+        """A native function's class is its library."""
+        if name.startswith("["):
+            return self.descriptor(name)
+        name = without_folders(name)
+        shown = _NAMING.class_leaf(name).name if self.globs else ""
+        return self._pseudonyms.of("class", shown) if shown and self._hides(shown) else name
+
+    def descriptor(self, descriptor: str) -> str:
+        if not self.globs:
+            return descriptor
+        return _CLASS_IN_DESCRIPTOR.sub(lambda each: f"L{self.class_name(each[1])};", descriptor)
+
+    def package(self, name: str) -> str:
+        dotted = name.replace("/", ".")
+        is_hidden = self.globs and (self._hides(dotted) or self._hides(f"{dotted}."))
+        return self._pseudonyms.of("package", dotted) if is_hidden else name
+
+    def method(self, name: str, owner: str) -> str:
+        name = without_folders(name)
+        if not self.globs or not name or name in ("<init>", "<clinit>"):
+            return name
+        shown_owner = _NAMING.class_leaf(without_folders(owner)).name
+        function = _NAMING.method("", name, NATIVE_DESCRIPTOR, "", 0).name
+        full_name = f"{shown_owner}.{function}" if owner else function
+        as_java = function.removeprefix("Java_").replace("_", ".")  # if it is a JNI function
+        names = shown_owner, function, full_name, as_java
+        # Templates and generics hold other types' names.
+        is_hidden = any(map(self._hides, names)) or self.is_mentioned(function)
+        return self._pseudonyms.of("method", full_name) if is_hidden else name

@@ -1,0 +1,100 @@
+"""Compresses a scrubbed recording, and cuts it to a size."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import re
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+from jfrtool.formats.errors import JfrtoolError, NothingSelected, UsageError
+
+_BYTES_PER_UNIT = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
+# The search for where to cut stops once the file is this full, or the span is this fine.
+_FULL_ENOUGH = 0.98
+_MAX_TRIES = 40
+
+
+def parse_size(text: str) -> int:
+    match = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?) *(|[kmg]i?)b?", text.strip().lower())
+    if not match:
+        raise UsageError(f"{text!r} is not a size: write 25MB, 500kB or 8MiB")
+    return int(float(match[1]) * _BYTES_PER_UNIT[match[2]])
+
+
+@contextmanager
+def packed(out: BinaryIO, path: Path) -> Iterator[BinaryIO]:
+    """Compressed as the suffix says. The archive tells neither the time nor a folder."""
+    suffix = path.suffix.lower()
+    if suffix == ".gz":
+        with gzip.GzipFile("", "wb", 6, out, mtime=0) as stream:
+            yield cast(BinaryIO, stream)
+    elif suffix == ".zip":
+        member = zipfile.ZipInfo(path.stem.removesuffix(".jfr") + ".jfr")
+        member.compress_type = zipfile.ZIP_DEFLATED
+        with (
+            zipfile.ZipFile(out, "w") as archive,
+            archive.open(member, "w", force_zip64=True) as entry,
+        ):
+            yield cast(BinaryIO, entry)
+    else:
+        yield out
+
+
+class _TooLarge(Exception):
+    pass
+
+
+class _Limited(io.BytesIO):
+    def __init__(self, most_bytes: int) -> None:
+        super().__init__()
+        self._room = most_bytes
+
+    def write(self, content: Any) -> int:
+        if self.tell() + len(content) > self._room:
+            self._room = 2**63  # so that a compressor can still close
+            raise _TooLarge
+        return super().write(content)
+
+    def writelines(self, parts: Any) -> None:
+        for part in parts:
+            self.write(part)
+
+
+def newest_that_fits(
+    write: Callable[[BinaryIO, int | None], None], span_ns: tuple[int, int], most_bytes: int
+) -> tuple[bytes, int | None]:
+    """`write` writes what happened from an instant on. Gives the file, and where it was cut."""
+
+    def attempt(from_ns: int | None) -> bytes | None:
+        out = _Limited(most_bytes)
+        try:
+            write(out, from_ns)
+        except _TooLarge:
+            return None
+        except NothingSelected:
+            if from_ns is None:
+                raise
+            return b""
+        return out.getvalue()
+
+    if whole := attempt(None):
+        return whole, None
+    best, (too_early, late_enough) = b"", span_ns
+    for _ in range(_MAX_TRIES):
+        if len(best) >= _FULL_ENOUGH * most_bytes or late_enough - too_early <= 1000:
+            break
+        middle = (too_early + late_enough) // 2000 * 1000
+        if (content := attempt(middle)) is None:
+            too_early = middle
+        else:
+            best, late_enough = content, middle
+    if not best:
+        raise JfrtoolError(
+            f"not even the last events fit in {most_bytes:,} bytes; raise --max-size"
+        )
+    return best, late_enough
