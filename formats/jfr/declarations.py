@@ -22,6 +22,7 @@ from jfrtool.formats.jfr.metadata import (
     Metadata,
     java_name,
 )
+from jfrtool.formats.jfr.texts import is_string
 from jfrtool.formats.profile import Numbering
 
 # How far a change in one type is passed on to those that hold it. A stack trace is 6 from a string.
@@ -52,6 +53,7 @@ class FieldPlan(NamedTuple):
 class TypePlan(NamedTuple):
     new_id: int
     is_event: bool
+    is_symbol: bool
     series: int  # types of one name draw their pool ids from one series
     missing_id: int  # what a reference to nothing becomes; pool ids count up from it
     fields: tuple[FieldPlan, ...]  # in their new order
@@ -126,6 +128,7 @@ class Declarations:
         return TypePlan(
             new_id,
             declared.is_event and new_id > 0,
+            declared.name == jdk.SYMBOL and is_string(Field("", jdk.SYMBOL), old),
             self._series[declared.name],
             missing_id,
             fields,

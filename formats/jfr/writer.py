@@ -105,7 +105,7 @@ def _queries(selector: Selector, editor: Editor, context: Context, *names: str) 
 
 
 def _descriptive(type_id: int, declared: Class, editor: Editor, chunk: Chunk) -> Query:
-    """No filter applies, but a type that is left out takes its settings. A profiler's are global."""
+    """No filter applies, but a JVM's settings go with their type. A profiler's are global."""
     if declared.name != jdk.ACTIVE_SETTING.name or not chunk.entry.is_from_jvm:
         return Query(type_id, scale=0)
 

@@ -41,7 +41,9 @@ class Hider:
         """A native function's class is its library."""
         if name.startswith("["):
             return self.descriptor(name)
-        name = without_folders(name)
+        return self.type_name(without_folders(name))
+
+    def type_name(self, name: str) -> str:
         shown = _NAMING.class_leaf(name).name if self.globs else ""
         return self._pseudonyms.of("class", shown) if shown and self._hides(shown) else name
 

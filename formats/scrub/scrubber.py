@@ -130,7 +130,7 @@ class Scrubber(Editor):
         return Edit(rewrite, NOWHERE if at is None else at)
 
     def describe(self, declared: Class) -> Class:
-        name = self.hider.class_name(declared.name)
+        name = self.hider.type_name(declared.name)
         has_labels = java_name(name).startswith(("jdk.", "jfrtool.", "www.oracle.com.hotspot."))
 
         def kept(annotations: Iterable[Annotation]) -> tuple[Annotation, ...]:

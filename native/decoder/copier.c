@@ -22,8 +22,8 @@ typedef struct {
 static void copy_value(Copier *copier, Cursor *cursor, const Type *type, Depth depth);
 
 static void write_text(Buffer *out, const char *text, size_t size) {
-    buffer_byte(out, STRING_UTF8);
-    buffer_varint(out, size);
+    buffer_byte(out, size ? STRING_UTF8 : STRING_EMPTY);
+    if (size) buffer_varint(out, size);
     buffer_append(out, text, size);
 }
 
@@ -33,11 +33,23 @@ static uint64_t fresh_id(Copier *copier, const TypePlan *plan) {
     return plan->missing_id + id;
 }
 
+static void add_entry(TypePlan *plan, uint64_t id, const uint8_t *value, size_t size) {
+    buffer_varint(&plan->entries, id);
+    buffer_append(&plan->entries, value, size);
+    plan->entry_count++;
+}
+
 static void emit(Copier *copier, TypePlan *plan, uint64_t id, size_t start, size_t end) {
     if (copier->scratch.failed) return;
-    buffer_varint(&plan->entries, id);
-    buffer_append(&plan->entries, copier->scratch.data + start, end - start);
-    plan->entry_count++;
+    const uint8_t *value = copier->scratch.data + start;
+    // jfrconv takes a symbol only as UTF-8. The JDK reads empty UTF-8 as null, unless it has read
+    // other UTF-8 before.
+    if (plan->is_symbol && end - start == 1 && *value == STRING_EMPTY) {
+        add_entry(plan, fresh_id(copier, plan), (uint8_t[]){STRING_UTF8, 1, ' '}, 3);
+        add_entry(plan, id, (uint8_t[]){STRING_UTF8, 0}, 2);
+    } else {
+        add_entry(plan, id, value, end - start);
+    }
 }
 
 static Identity *identify(Copier *copier, const TypePlan *plan, size_t start, uint32_t twin) {
@@ -140,8 +152,8 @@ static void copy_string(Copier *copier, Cursor *cursor, const Type *type, Depth 
     skip_string(cursor);
     uint8_t tag = cursor_byte(&tagged);
     uint64_t id;
-    if (tag == STRING_EMPTY) {
-        write_text(&copier->scratch, "", 0); // jfrconv fails on an empty symbol with another tag
+    if (tag > STRING_POOLED && !cursor_varint(&tagged)) {
+        buffer_byte(&copier->scratch, STRING_EMPTY);
     } else if (tag != STRING_POOLED) {
         buffer_append(&copier->scratch, start, (size_t)(cursor->at - start));
     } else if (find_new_id(copier, type, cursor_varint(&tagged), depth, &id)) {

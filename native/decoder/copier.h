@@ -19,7 +19,7 @@ typedef struct {
 
 typedef struct {
     uint64_t new_id;
-    int is_event;
+    int is_event, is_symbol;
     uint32_t series;     // types of one name draw pool ids from one series
     uint64_t missing_id; // what a reference to a missing constant becomes; ids count up from it
     FieldPlan *fields;   // in their new order

@@ -4,8 +4,8 @@
 static bool parse_plan(PyObject *description, const Type *type, TypePlan *plan) {
     unsigned long long new_id, missing_id;
     PyObject *fields;
-    if (!PyArg_ParseTuple(description, "KpIKO!", &new_id, &plan->is_event, &plan->series,
-                          &missing_id, &PyTuple_Type, &fields))
+    if (!PyArg_ParseTuple(description, "KppIKO!", &new_id, &plan->is_event, &plan->is_symbol,
+                          &plan->series, &missing_id, &PyTuple_Type, &fields))
         return false;
     plan->new_id = new_id;
     plan->missing_id = missing_id;

@@ -9,6 +9,7 @@ import pytest
 import jfrtool
 from support import command, peers
 from support.command import collapsed, info
+from support.recordings import ChunkBuilder, write
 
 SETTINGS = ",".join(
     [
@@ -105,3 +106,12 @@ def test_the_repository_of_a_jvm_that_runs_and_then_is_killed(classes, tmp_path)
     assert samples >= command.parse_collapsed(live.stdout).total() > 0
     command.jfrtool("convert", repository, "-o", tmp_path / "repaired.jfr")
     assert peers.jfr_summary(25, tmp_path / "repaired.jfr")["jdk.ExecutionSample"] == samples
+
+
+def test_the_jdk_does_not_take_a_first_empty_symbol_for_null(tmp_path):
+    chunk = ChunkBuilder(from_jvm=False)
+    write(tmp_path / "rec.jfr", chunk.sample([chunk.frame("", "bare", "()L;", type="Native")]))
+    command.jfrtool("convert", tmp_path / "rec.jfr", "-o", tmp_path / "out.jfr")
+    for version in peers.JDK_VERSIONS:
+        assert ".bare()" in peers.jfr(version, "print", tmp_path / "out.jfr")
+    assert peers.jfrconv_stacks(tmp_path / "out.jfr", "--cpu") == {"bare": 1}
