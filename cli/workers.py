@@ -75,6 +75,7 @@ class _Worker:
     @classmethod
     def _stop(cls, *_: object) -> None:
         was_stopped, cls.is_stopped = cls.is_stopped, True
+        sys.unraisablehook = lambda _: None  # in a finalizer, the exception would only be printed
         if cls.is_busy and not was_stopped:
             raise KeyboardInterrupt
 

@@ -4,6 +4,8 @@ import os
 import pty
 import subprocess
 import sys
+from functools import cache
+from xml.etree import ElementTree
 
 import pytest
 
@@ -20,6 +22,7 @@ SUFFIXES = {
     "parquet": ".parquet",
 }
 each_export = pytest.mark.parametrize("form", READERS)
+collapsed_once = cache(collapsed)
 
 
 def exported(form, folder, *args):
@@ -55,8 +58,8 @@ def test_default_name_and_content(form, recording, tmp_path):
     ],
 )
 def test_options_mean_what_they_do_for_collapsed(form, flags, recording, tmp_path):
-    expected = collapsed(recording, *flags.split())
-    assert expected != collapsed(recording)
+    expected = collapsed_once(recording, *flags.split())
+    assert expected != collapsed_once(recording)
     assert exported(form, tmp_path, recording, *flags.split()) == expected
 
 
@@ -111,6 +114,15 @@ def test_collapsed_input_and_the_python_api(form, tmp_path):
     source.write_text("a;b 3\na 2\n")
     api.open(source).profile().save(path)
     assert READERS[form](path) == {"a;b": 3, "a": 2}
+
+
+def test_svg_is_chosen_by_flag_or_suffix(recording, tmp_path):
+    jfrtool("convert", recording, "--svg", cwd=tmp_path)
+    jfrtool("convert", recording, "-o", tmp_path / "named.svg")
+    picture = ElementTree.parse(tmp_path / "rec.svg").getroot()
+    assert picture.tag == "{http://www.w3.org/2000/svg}svg"
+    assert "app.Main.parse" in "".join(picture.itertext())
+    assert (tmp_path / "named.svg").read_bytes() == (tmp_path / "rec.svg").read_bytes()
 
 
 def test_a_profile_has_no_events_to_save(recording, tmp_path):

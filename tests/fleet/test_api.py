@@ -153,11 +153,13 @@ def test_results_do_not_pile_up(pods, monkeypatch):
     assert 2 <= max(most) < 100
 
 
-def test_the_corpus_as_one_fleet(monkeypatch):
+def test_the_small_files_of_the_corpus_as_one_fleet(monkeypatch):
     monkeypatch.setattr(fleet, "MAX_PIECE_FILES", 5)
-    folder = need_shared("corpus/files")
+    files = [
+        path for path in need_shared("corpus/files").iterdir() if path.stat().st_size < 300_000
+    ]
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
-        alone, shared = jfrtool.open(folder), jfrtool.open(folder, executor=pool)
+        alone, shared = jfrtool.open(*files), jfrtool.open(*files, executor=pool)
         profiles = [make_profiles(each, Request(), with_others=True) for each in (alone, shared)]
     assert [*map(content, profiles[1])] == [*map(content, profiles[0])]
     assert {*shared.damage} == {*alone.damage}

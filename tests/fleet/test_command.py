@@ -63,9 +63,9 @@ def test_diff_takes_a_fleet_and_a_pipe(thousand):
 
 @pytest.fixture(scope="module")
 def endless(tmp_path_factory):
-    """Inputs that take minutes, and need temporary files."""
+    """Inputs that take far longer than a test, and need temporary files."""
     chunk = bytes(ChunkBuilder().sample("a;b", repeat=2000))
-    return [write(tmp_path_factory.mktemp("endless") / "p", gzip.compress(chunk * 100))] * 5000
+    return [write(tmp_path_factory.mktemp("endless") / "p", gzip.compress(chunk * 25))] * 5000
 
 
 @pytest.fixture
