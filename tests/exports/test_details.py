@@ -82,3 +82,13 @@ def test_otlp_tables_start_empty_and_hold_only_what_is_used(convert):
         first = getattr(tables, field.name)[0]
         assert first == type(first)()
     assert (len(tables.function_table), len(tables.stack_table)) == (3, 2)
+
+
+def test_otlp_is_also_a_request_to_a_collector(convert):
+    path = convert("--otlp")
+    message = otlp_message(path)
+    from opentelemetry.proto.collector.profiles.v1development import profiles_service_pb2
+
+    request = profiles_service_pb2.ExportProfilesServiceRequest.FromString(path.read_bytes())
+    assert [*request.resource_profiles] == [*message.resource_profiles]
+    assert request.dictionary == message.dictionary

@@ -164,3 +164,11 @@ def test_what_dask_cannot_do(pods, scheduler):
     assert "one process" in error_of("convert", pods, "--jfr", *flags, status=2)
     assert "ordinary files" in error_of("convert", "-", "--flat", *flags, status=2, input="a 1")
     assert "cannot reach" in error_of("convert", pods, "--flat", "--scheduler", "odd://127.0.0.1:1")
+
+
+def test_a_cluster_with_another_version_is_refused(pods, scheduler, tmp_path):
+    (tmp_path / "jfrtool-99.dist-info").mkdir()
+    (tmp_path / "jfrtool-99.dist-info/METADATA").write_text("Name: jfrtool\nVersion: 99\n")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    message = error_of("convert", pods, "--flat", "--scheduler", scheduler, env=environment)
+    assert "the scheduler needs jfrtool 99, and has " in message
