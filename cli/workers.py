@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import multiprocessing
 import os
 import shutil
@@ -92,6 +93,7 @@ def dask_cluster(address: str) -> Iterator[tuple[Executor, int]]:
     require("distributed", "--scheduler")
     import distributed
 
+    logging.disable()  # Dask logs a traceback for each connection that Ctrl-C or a failure cuts
     try:
         distributed.comm.resolve_address(address)  # a client would hang on a malformed one
         client = distributed.Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
@@ -105,7 +107,8 @@ def dask_cluster(address: str) -> Iterator[tuple[Executor, int]]:
         try:
             yield client.get_executor(pure=False), sum(client.nthreads().values())
         except (distributed.KilledWorker, distributed.CancelledError) as error:
-            raise JfrtoolError(f"the Dask cluster at {address} gave up: {error}") from error
+            cause = str(error) or "it shut down, or cancelled the work"
+            raise JfrtoolError(f"the Dask cluster at {address} gave up: {cause}") from error
 
 
 def _check_versions(client: Any) -> None:

@@ -99,6 +99,8 @@ class Fleet(Recording):
             raise JfrtoolError(
                 f"a worker died while reading {self.name}; memory may have run out"
             ) from error
+        except OSError as error:
+            raise JfrtoolError(f"a worker failed while reading {self.name}: {error}") from error
         finally:
             for future in sent:
                 future.cancel()
