@@ -1,6 +1,8 @@
 """Opens pages in the system's Chromium, and works them as a reader would."""
 
+import functools
 import itertools
+from contextlib import ExitStack
 
 import pytest
 
@@ -124,26 +126,41 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium)
 
 
+@pytest.fixture(scope="package")
+def usual_tab(browser):
+    """Opening a tab takes longer than most tests, so those that need no options share one."""
+    return browser.new_page()
+
+
 @pytest.fixture
-def visit(browser):
+def visit(browser, usual_tab):
     """Opens a file. The test fails if the page logs an error, shows a dialog or asks for more."""
-    contexts, troubles = [], []
+    troubles, visited = [], set()
+    listeners = {
+        "pageerror": lambda error: troubles.append(error),
+        "dialog": lambda dialog: (troubles.append(dialog.message), dialog.dismiss()),
+        "console": lambda entry: entry.type == "error" and troubles.append(entry.text),
+        "request": lambda asked: asked.url in visited or troubles.append(asked.url),
+    }
+    cleanup, watched = ExitStack(), set()
 
     def visit(path, fragment="", width=1200, height=800, frame=None, **options):
-        contexts.append(browser.new_context(viewport={"width": width, "height": height}, **options))
-        tab = contexts[-1].new_page()
+        tab = cleanup.enter_context(browser.new_page(**options)) if options else usual_tab
+        if tab not in watched:
+            watched.add(tab)
+            for event, listener in listeners.items():
+                tab.on(event, listener)
+                cleanup.callback(tab.remove_listener, event, listener)
         tab.set_default_timeout(60_000)
-        tab.on("pageerror", troubles.append)
-        tab.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
-        tab.on("console", lambda entry: entry.type == "error" and troubles.append(entry.text))
-        tab.on("request", lambda asked: asked.url == path.as_uri() or troubles.append(asked.url))
+        tab.set_viewport_size({"width": width, "height": height})
+        tab.mouse.move(0, 0)
+        visited.add(path.as_uri())
         tab.goto(path.as_uri() + fragment)
         return tab if path.suffix == ".svg" else Reader(tab, frame and tab.frame_locator(frame))
 
     visit.troubles = troubles
-    yield visit
-    for context in contexts:
-        context.close()
+    with cleanup:
+        yield visit
     assert troubles == []
 
 
@@ -162,14 +179,21 @@ def as_file(tmp_path):
     return as_file
 
 
+@functools.cache
+def converted(source, *flags):
+    path = source.with_suffix(".html")
+    jfrtool("convert", source, "-o", path, *flags)
+    return path.read_bytes()
+
+
 @pytest.fixture
 def page(visit, as_file, tmp_path):
     """Converts an input with these flags, and opens the page."""
+    numbers = itertools.count()
 
     def page(source, *flags, **options):
-        source = as_file(source)
-        path = tmp_path / f"{source.name}.html"
-        jfrtool("convert", source, "-o", path, *flags)
+        path = tmp_path / f"page{next(numbers)}.html"
+        path.write_bytes(converted(as_file(source), *flags))
         return visit(path, **options)
 
     return page

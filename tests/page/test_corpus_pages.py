@@ -15,7 +15,7 @@ SHOW_EACH_PROFILE = """buttons => buttons.map(button => {
 
 def test_real_recordings_show_the_numbers_of_the_text_output(visit, tmp_path):
     path = tmp_path / "page.html"
-    reader, compared = None, 0
+    compared = 0
     for file in sorted(need_shared("corpus/files").iterdir()):
         recording = jfrtool.open(file)
         if not recording.profile_names:
@@ -23,12 +23,8 @@ def test_real_recordings_show_the_numbers_of_the_text_output(visit, tmp_path):
         profiles = make_profiles(recording, Request(), with_others=True)
         with path.open("wb") as out:
             page.write(profiles[0], View(opens_at="flat"), out, profiles[1:])
-        if reader:
-            reader.tab.goto(path.as_uri())
-            reader.wait_until_drawn()
-        reader = reader or visit(path)
 
-        shown = reader["#profiles button"].evaluate_all(SHOW_EACH_PROFILE)
+        shown = visit(path)["#profiles button"].evaluate_all(SHOW_EACH_PROFILE)
         for profile, (selected, name, figures) in zip(profiles, shown, strict=True):
             top = flat.functions(profile, View())[0]
             assert (selected, name) == (format_weight(profile.total, profile.unit), top.name), file
