@@ -69,8 +69,12 @@ def use_page(tab, path):
         tab.mouse.move(box["x"] + 0.9 * box["width"], box["y"] + 20)
         tab.mouse.up()
 
-    tab.goto(path.as_uri())
+    # Another file comes first, so that the page's process exists and its CPU time is counted.
+    blank = path.with_name("blank.html")
+    blank.write_text("<!doctype html>")
+    tab.goto(blank.as_uri(), wait_until="networkidle")
     devtools.send("Performance.enable")
+    tab.goto(path.as_uri())
     tab.wait_for_function("() => performance.getEntriesByName('drawn').length")
     drawn_ms = tab.evaluate("performance.getEntriesByName('drawn')[0].startTime")
     yield "first draw", (drawn_ms, cpu_ms())
