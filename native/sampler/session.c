@@ -194,14 +194,13 @@ static bool begin(Origin origin) {
     threads_start(engine, session.options.interval_ns, signals_sampling_signal(),
                   origin.counted_cpu_ns, on_last_thread_exit);
     session.pid = getpid();
-    if (procfs_thread_count() > 2) writer_thread_await_round(); // which finds the others
     return true;
 }
 
 bool session_start(const Options *options, Origin origin) {
     if (session_is_here()) return false;
     session.options = *options;
-    bool is_fully_hooked = hooks_install();
+    bool is_fully_hooked = hooks_install(), has_other_threads = procfs_thread_count() > 1;
     if (!begin(origin)) {
         hooks_remove();
         return false;
@@ -209,6 +208,7 @@ bool session_start(const Options *options, Origin origin) {
     if (!is_fully_hooked)
         add_warning("%s could not be hooked, so threads and children may be missing",
                     process_name());
+    if (has_other_threads) writer_thread_await_round(); // which finds them
     return true;
 }
 

@@ -34,8 +34,9 @@ static struct {
     bool is_sampling;
     int signal;
     uint64_t interval, random;
-    uint64_t explained_cpu_ns; // used before the start, or by watched threads that have ended
-    uint64_t unwatched_samples;
+    uint64_t explained_cpu_ns;  // used before the start, or by watched threads that have ended
+    uint64_t unwatched_samples; // counted so far
+    int64_t owed_ns;            // used by threads that have ended, less what was sampled or counted
     void (*on_last_exit)(bool others_remain);
 } threads = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -119,6 +120,16 @@ static void write_off(Thread *thread, bool is_blocked, bool is_ending) {
     count_loss(cause, settle(thread, due(thread)));
 }
 
+// One short thread may get a sample too many or too few. Many even out, unless a busy machine runs
+// them between the kernel's ticks.
+static void close_account(const Thread *thread) {
+    threads.owed_ns += (int64_t)(thread->usage - thread->alarm.origin);
+    threads.owed_ns -= (int64_t)(thread->settled * threads.interval);
+    if (threads.owed_ns <= 0) return;
+    count_loss(LOSS_THREAD_END, (uint64_t)threads.owed_ns / threads.interval);
+    threads.owed_ns %= (int64_t)threads.interval;
+}
+
 static bool has_tid(const Thread *thread) {
     return thread->state == THREAD_HOOKED || thread->state == THREAD_FOUND;
 }
@@ -165,8 +176,10 @@ static void on_thread_exit(void *entry) {
     if (threads.pid != getpid()) return;
     sigset_t mask;
     lock(&mask);
-    if (thread->is_watched && read_usage(thread))
-        write_off(thread, sigismember(&mask, threads.signal), true);
+    if (thread->is_watched && read_usage(thread)) {
+        write_off(thread, sigismember(&mask, threads.signal), false);
+        close_account(thread);
+    }
     release(thread);
     bool is_last = !threads.hooked_count, others_remain = is_last && has_found_threads();
     unlock(&mask);
@@ -186,6 +199,7 @@ void threads_start(const Engine *engine, uint64_t interval, int signal, uint64_t
     threads.random = scramble(now_ns()) + (uint64_t)threads.pid;
     threads.is_sampling = true;
     threads.unwatched_samples = 0;
+    threads.owed_ns = 0;
     uint64_t used = threads.explained_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     // Rounded at random, so that the starts of many short processes add up.
     if (used > counted_cpu_ns)

@@ -33,5 +33,8 @@ void cpu_registers_from_context(Registers *registers, const ucontext_t *context)
 // at any instruction, not just at a call.
 bool cpu_step_by_frame_pointer(Registers *registers, View *view, bool interrupted);
 
+// Steps to the caller of an interrupted function that has put nothing on the stack.
+bool cpu_step_from_leaf(Registers *registers, View *view);
+
 // Whether the instruction before `address` could be a call.
 bool cpu_follows_call(View *view, uintptr_t address);

@@ -33,6 +33,10 @@ static bool return_through(Registers *registers, View *view, uintptr_t slot) {
     return VIEW_READ(view, slot, &registers->values[REGISTER_PC]);
 }
 
+bool cpu_step_from_leaf(Registers *registers, View *view) {
+    return return_through(registers, view, registers->values[REGISTER_SP]);
+}
+
 bool cpu_step_by_frame_pointer(Registers *registers, View *view, bool interrupted) {
     uintptr_t sp = registers->values[REGISTER_SP], fp = registers->values[REGISTER_FP];
     uint8_t code[4];

@@ -64,7 +64,9 @@ static bool describe_library(Module *module, View *view, const struct link_map *
         at = below - (uintptr_t)tries * BLOCK_SIZE;
         if (tries == MOST_BLOCKS || !view_block(view, at)) return false;
     }
-    return describe(module, view, link->l_addr, at + header.e_phoff, header.e_phnum);
+    if (!describe(module, view, link->l_addr, at + header.e_phoff, header.e_phnum)) return false;
+    module->entry = link->l_addr + header.e_entry;
+    return true;
 }
 
 static uintptr_t executable_segment(const Modules *modules, View *view, uint32_t type) {

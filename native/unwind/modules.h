@@ -20,6 +20,7 @@ typedef struct {
     uintptr_t bias;  // an address in memory minus the same address in the file
     uintptr_t start; // of the ELF header
     uintptr_t code_start, code_end;
+    uintptr_t entry;           // of a library, which matters for the dynamic loader
     uintptr_t eh_frame_header; // zero if there is none
     BuildId build_id;
     uintptr_t build_id_address;

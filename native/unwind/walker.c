@@ -8,7 +8,7 @@ void walker_start(Walker *walker, const Target *target) {
     walker->modules = target->modules;
     walker->state = WALK_GOING;
     walker->is_interrupted = true;
-    walker->is_guessed = false;
+    walker->is_chained = false;
     walker->checked_count = 0;
 }
 
@@ -47,24 +47,43 @@ static WalkState step_by_rule(Walker *walker, const Rule *rule) {
     if (is[REGISTER_SP] == was[REGISTER_SP] && is[REGISTER_PC] == was[REGISTER_PC])
         return WALK_BAD_STACK;
     walker->is_interrupted = rule->is_signal_frame;
-    walker->is_guessed = false;
+    walker->is_chained = false;
     // Coroutine libraries end their stacks with a null return address.
     return is[REGISTER_PC] || rule->is_signal_frame ? WALK_GOING : WALK_REACHED_ROOT;
 }
 
 // The frame pointer may hold anything, so what it leads to must look like a return address.
-static WalkState step_by_frame_pointer(Walker *walker, WalkState failure) {
-    Registers *registers = &walker->registers;
-    if (walker->is_guessed && !registers->values[REGISTER_FP]) return WALK_REACHED_ROOT;
-    uintptr_t previous_fp = registers->values[REGISTER_FP];
-    if (!cpu_step_by_frame_pointer(registers, &walker->view, walker->is_interrupted))
-        return failure;
-    uintptr_t pc = registers->values[REGISTER_PC];
-    if (find_module(walker, pc - 1) == NO_MODULE && !cpu_follows_call(&walker->view, pc))
-        return failure;
+static bool guess_by_frame_pointer(Walker *walker) {
+    Registers *caller = &walker->registers;
+    if (!cpu_step_by_frame_pointer(caller, &walker->view, walker->is_interrupted)) return false;
+    uintptr_t pc = caller->values[REGISTER_PC];
+    return find_module(walker, pc - 1) != NO_MODULE || cpu_follows_call(&walker->view, pc);
+}
+
+// Hand-written assembly often has neither a table nor a frame.
+static bool guess_leaf(Walker *walker) {
+    Registers *caller = &walker->registers;
+    *caller = walker->callee;
+    if (!walker->is_interrupted || !cpu_step_from_leaf(caller, &walker->view)) return false;
+    uintptr_t pc = caller->values[REGISTER_PC];
+    return find_module(walker, pc - 1) != NO_MODULE && cpu_follows_call(&walker->view, pc);
+}
+
+static WalkState step_by_guess(Walker *walker, WalkState failure) {
+    walker->callee = walker->registers;
+    if (!guess_by_frame_pointer(walker) && !guess_leaf(walker)) return failure;
     walker->is_interrupted = false;
-    walker->is_guessed = registers->values[REGISTER_FP] != previous_fp;
+    walker->is_chained =
+        walker->registers.values[REGISTER_FP] != walker->callee.values[REGISTER_FP];
     return WALK_GOING;
+}
+
+// A null frame pointer ends a chain of them. It is also all that marks the dynamic loader's entry
+// code, which runs the constructors of libraries.
+static bool is_root_without_rule(const Walker *walker, const Module *module, uintptr_t pc) {
+    enum { ENTRY_CODE_SIZE = 128 };
+    bool is_in_entry_code = !walker->is_interrupted && pc - module->entry < ENTRY_CODE_SIZE;
+    return !walker->registers.values[REGISTER_FP] && (walker->is_chained || is_in_entry_code);
 }
 
 bool walker_next(Walker *walker, Frame *frame) {
@@ -74,17 +93,18 @@ bool walker_next(Walker *walker, Frame *frame) {
     uint32_t module = find_module(walker, pc);
     if (module == NO_MODULE) {
         *frame = (Frame){.module = NO_MODULE};
-        walker->is_guessed = false; // only a module's code is trusted to be a root
-        walker->state = step_by_frame_pointer(walker, WALK_UNKNOWN_CODE);
+        walker->state = step_by_guess(walker, WALK_UNKNOWN_CODE);
         return true;
     }
     const CachedRule *cached = find_rule(walker, module, pc);
     *frame = cached->frame;
     if (cached->status == RULE_FOUND)
         walker->state = step_by_rule(walker, &cached->rule);
+    else if (is_root_without_rule(walker, &walker->modules->entries[module], pc))
+        walker->state = WALK_REACHED_ROOT;
     else
-        walker->state = step_by_frame_pointer(
-            walker, cached->status == RULE_ABSENT ? WALK_NO_UNWIND_INFO : WALK_BAD_UNWIND_INFO);
+        walker->state = step_by_guess(walker, cached->status == RULE_ABSENT ? WALK_NO_UNWIND_INFO
+                                                                            : WALK_BAD_UNWIND_INFO);
     return true;
 }
 

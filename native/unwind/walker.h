@@ -42,7 +42,7 @@ typedef struct {
     WalkState state;
     Registers registers; // of the frame that comes next
     bool is_interrupted; // its pc is the next instruction to run, not a return address
-    bool is_guessed;     // it was reached by frame pointer
+    bool is_chained;     // it was reached by frame pointer
     Modules *modules;
     uint32_t checked[8]; // modules that this walk has found still loaded
     size_t checked_count;

@@ -1,5 +1,6 @@
 """Stacks are whole and rightly named, wherever a thread is caught."""
 
+import os
 import re
 import shutil
 
@@ -8,7 +9,16 @@ from elftools.elf.elffile import ELFFile
 
 from support.command import collapsed
 from support.requirements import need_program
-from support.sampling import PROGRAMS, assert_sampled, build, new_path, plugin, record, run
+from support.sampling import (
+    INTERVAL_MS,
+    PROGRAMS,
+    assert_sampled,
+    build,
+    new_path,
+    plugin,
+    record,
+    run,
+)
 
 
 def assert_whole(recorded, frames, ms):
@@ -36,6 +46,7 @@ def test_every_way_of_building_is_walked_and_hooked(flags):
     ("scenario", "frames"),
     [
         ("in_realigned_frame", "main;in_realigned_frame;realigned;work"),
+        ("in_bare_leaf", "main;in_bare_leaf;bare_leaf"),
         ("in_last_call", "main;in_last_call;ends_with_a_call;work_and_exit"),
         ("in_generated_code", "main;in_generated_code;[unknown];called_back"),
     ],
@@ -162,6 +173,15 @@ def test_a_library_that_was_replaced_gets_no_names_rather_than_wrong_ones(tmp_pa
 def test_a_library_is_hooked_before_its_constructor_runs():
     recorded = record(build("loader.cpp"), "only_loads", plugin("first", "-DSTARTS_THREAD"))
     assert_sampled(recorded, "work_in_thread;plugin_work;first", 100)
+
+
+def test_constructors_have_whole_stacks_or_are_counted_if_they_run_before_the_sampler():
+    library = plugin("first", "-DWORKS_AT_LOAD")
+    # The loader runs the constructors of preloaded libraries from the last to the first.
+    after = record("true", env=os.environ | {"LD_PRELOAD": str(library)})
+    assert_whole(after, "work_at_load;plugin_work", 300)
+    before = record(build("stacks.c", "-Wl,--no-as-needed", library), "in_vdso")
+    assert before.lost["process starting"] * INTERVAL_MS == pytest.approx(300, rel=0.1)
 
 
 def test_cpp_names_are_stored_mangled_and_shown_demangled():

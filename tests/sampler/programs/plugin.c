@@ -15,6 +15,12 @@ void plugin_work(double ms) {
     NAME(ms);
 }
 
+#ifdef WORKS_AT_LOAD
+__attribute__((constructor)) static void work_at_load(void) {
+    plugin_work(300);
+}
+#endif
+
 #ifdef STARTS_THREAD
 static void *work_in_thread(void *unused) {
     plugin_work(100);

@@ -83,15 +83,22 @@ SCENARIO(in_generated_code) {
     ((void (*)(void (*)(void)))(page + 64))(called_back);
 }
 
-// These spin with a frame pointer of the caller's choice: one has no unwind table, and the other
-// has one that believes it.
+// These spin with a frame pointer of the caller's choice. Two have no unwind table, and the third
+// has one that believes the frame pointer.
+void bare_leaf(long turns, uintptr_t frame_pointer);
 void without_table(long turns, uintptr_t frame_pointer);
 void with_false_table(long turns, uintptr_t frame_pointer);
 #define SPINNER(name, before, after)                                                               \
-    ".text; .type " name ", @function; " name ": " before "; mov %rbp, %rax; mov %rsi, %rbp;"      \
-    "1: dec %rdi; jnz 1b; mov %rax, %rbp; ret; " after "; .size " name ", . - " name ";"
-__asm__(SPINNER("without_table", "", "")
-            SPINNER("with_false_table", ".cfi_startproc; .cfi_def_cfa rbp, 16", ".cfi_endproc"));
+    __asm__(".text; .type " name ", @function; " name ": " before "; mov %rbp, %rax;"              \
+            "mov %rsi, %rbp; 1: dec %rdi; jnz 1b; mov %rax, %rbp; " after ";"                      \
+            ".size " name ", . - " name)
+SPINNER("bare_leaf", "", "ret");
+SPINNER("without_table", "push $0", "pop %rdi; ret");
+SPINNER("with_false_table", ".cfi_startproc; .cfi_def_cfa rbp, 16", "ret; .cfi_endproc");
+
+SCENARIO(in_bare_leaf) {
+    while (cpu_ms() < 300) bare_leaf(1000000, 8);
+}
 
 SCENARIO(in_wild_frames) {
     char *guard = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
