@@ -17,6 +17,8 @@ from jfrtool.formats.jfr.editor import Editor
 from jfrtool.formats.jfr.metadata import (
     FIRST_TYPE_ID,
     PRIMITIVES,
+    STRING,
+    Annotation,
     Class,
     Field,
     Metadata,
@@ -36,6 +38,7 @@ _STAND_INS = {
     (jdk.METHOD, "descriptor"): "()V",
     (jdk.CLASS, "name"): "",
 }
+_BYTES = jdk.annotate("DataAmount", "BYTES")
 # JMC fails unless this names an event type, so a setting of an unknown one becomes its own.
 _SETTING_OWNER = (jdk.ACTIVE_SETTING.name, "id")
 
@@ -145,8 +148,21 @@ def _field_order(declared: Class) -> list[int]:
 
 def _as_the_jdk_wants(declared: Class, metadata: Metadata) -> Class:
     fields = tuple(_unwrapped(declared.fields[at], metadata) for at in _field_order(declared))
+    if declared.name == _BYTES.type and not fields:  # early JDK 9 builds had no unit for it
+        fields = (Field("value", STRING),)
+    fields = tuple(
+        each._replace(annotations=tuple(map(_with_unit, each.annotations))) for each in fields
+    )
     name = java_name(declared.name)
     return declared._replace(name=name, fields=fields)
+
+
+def _with_unit(annotation: Annotation) -> Annotation:
+    return (
+        _BYTES
+        if annotation.type == _BYTES.type and "value" not in annotation.values
+        else annotation
+    )
 
 
 def _unwrapped(field: Field, metadata: Metadata) -> Field:

@@ -12,7 +12,7 @@ from jfrtool.formats import _decoder
 from jfrtool.formats.columns import column, ids, numbers
 from jfrtool.formats.inputs import Input, Spool
 from jfrtool.formats.jfr.chunk import ChunkEntry, read_types
-from jfrtool.formats.jfr.metadata import Metadata
+from jfrtool.formats.jfr.metadata import PRIMITIVES, Metadata
 from jfrtool.formats.observer import Damage, Observer
 from jfrtool.formats.units import counted
 
@@ -151,7 +151,8 @@ class ChunkFinder:
         counts: Counter[str] = Counter()
         undeclared = 0
         for type_id, count in zip(ids(type_ids), numbers(type_counts), strict=True):
-            if (key := metadata.keys.get(type_id)) is None:
+            key = metadata.keys.get(type_id)
+            if key is None or metadata.classes[key].name in PRIMITIVES:
                 undeclared += count
             else:
                 counts[metadata.classes[key].name] += count

@@ -254,7 +254,7 @@ static void edit_field(Copier *copier, Cursor *cursor, Cursor start, const Type 
 }
 
 static void copy_struct(Copier *copier, Cursor *cursor, const Type *type, Depth depth) {
-    if (depth.nesting++ > MAX_NESTING) cursor_fail(cursor);
+    if (depth.nesting++ > MAX_READ_NESTING) cursor_fail(cursor);
     Cursor start = *cursor;
     int next = 0;
     for (int at = 0; at < type->field_count && !cursor->failed; at++) {

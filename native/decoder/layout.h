@@ -5,8 +5,9 @@
 #include "decoder/cursor.h"
 #include "decoder/tables.h"
 
-// How deep structs may lie inside structs. Real recordings reach 3.
-enum { MAX_NESTING = 32 };
+// How deep structs may lie inside structs. Real recordings reach 3. Skipping enforces that, but it
+// does not enter a struct of varints. So what can be skipped can be read at one level more.
+enum { MAX_NESTING = 32, MAX_READ_NESTING = MAX_NESTING + 1 };
 
 typedef enum {
     // These four are varints, as a pool reference is.

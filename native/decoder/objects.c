@@ -69,7 +69,7 @@ static PyObject *struct_object(Chunk *chunk, Cursor *cursor, const Type *type, i
 static PyObject *unchecked_object(Chunk *chunk, Cursor *cursor, const Type *type, int depth) {
     switch (type->kind) {
     case KIND_STRUCT:
-        if (depth <= MAX_NESTING) return struct_object(chunk, cursor, type, depth);
+        if (depth <= MAX_READ_NESTING) return struct_object(chunk, cursor, type, depth);
         break;
     case KIND_STRING:
         return string_object(chunk, cursor, type);

@@ -80,7 +80,7 @@ def read_chunk(data, header):
     frames = _decoder.FrameTable(tree, lambda *_: (next(labels), 0), header.state & 1)
     copier = _decoder.Copier(chunk, _decoder.Identities(), PLANS[header.state >> 2 & 1], 0)
     queries = tuple(
-        query(n, fields, header.state) for n, _, _, fields in types if n in ids(type_ids)
+        query(n, fields, header.state) for n, _, _, fields in types if fields and n in ids(type_ids)
     )
     for offsets, times, nodes, threads, weights, _ in _decoder.Selection(
         chunk, queries, frames, *ALL_TIME, False

@@ -201,3 +201,11 @@ def test_metadata_nested_past_the_limit_is_refused(tmp_path):
 def test_weights_past_64_bits_are_refused(tmp_path):
     chunk = ChunkBuilder().event("jdk.ObjectAllocationSample", weight=2**53, repeat=1025)
     assert "limit of 2^63" in error_of("convert", write(tmp_path / "rec.jfr", chunk), "--flat")
+
+
+@pytest.mark.parametrize("type_id", [999, ChunkBuilder().type_id("long")])
+def test_a_record_of_no_event_type_is_skipped_and_counted(tmp_path, type_id):
+    record = schema.Record.build((type_id, b""))
+    path = write(tmp_path / "rec.jfr", with_header(size=len(MIDDLE + record)), record)
+    assert info(path, "--strict")["lost"] == {"records of undeclared types": 1}
+    assert command.jfrtool("print", path, "--json").stdout.count("\n") == 5
