@@ -26,8 +26,8 @@ from jfrtool.formats.recording import Recording
 from jfrtool.formats.request import Findings, Harvest, Request, choose
 
 # The files of a piece share the cost of naming frames, sending the result and joining it.
-MAX_PIECE_BYTES = 2**26
-MAX_PIECE_FILES = 64
+MAX_PIECE_BYTES = 2**27
+MAX_PIECE_FILES = 128
 # So that the last pieces do not leave most workers idle for long.
 _PIECES_PER_WORKER = 2
 
