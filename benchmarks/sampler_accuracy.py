@@ -32,10 +32,10 @@ if __name__ == "__main__":
     print(f"short threads: {of_cpu_time(short, short.under('work_briefly'))}; {whole(short)}")
 
     numbers, source = new_path("numbers"), random.Random(1)
-    numbers.write_text("".join(f"{source.random()}\n" for _ in range(2_000_000)))
+    numbers.write_text("".join(f"{source.random()}\n" for _ in range(1_000_000)))
     sources = sorted((ROOT / "native/unwind").glob("*.c")) * 3
     for command in (
-        ["xz", "-T2", "-3", "--keep", numbers],
+        ["xz", "-T2", "-1", "--keep", numbers],
         ["sort", "--parallel=2", "--general-numeric-sort", "-o", "sorted", numbers],
         ["gcc", "-O3", "-g", f"-I{ROOT / 'native'}", "-c", *sources],
     ):

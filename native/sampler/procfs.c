@@ -30,7 +30,12 @@ size_t procfs_thread_count(void) {
     return stat("/proc/self/task", &folder) == 0 && folder.st_nlink > 2 ? folder.st_nlink - 2 : 0;
 }
 
-bool procfs_thread_blocks(pid_t tid, int signal) {
+static bool set_has(const char *status, const char *label, int signal) {
+    const char *line = strstr(status, label);
+    return line && strtoull(line + strlen(label), NULL, 16) >> (signal - 1) & 1;
+}
+
+bool procfs_thread_holds_back(pid_t tid, int signal) {
     char text[4096];
     snprintf(text, sizeof text, "/proc/self/task/%d/status", tid);
     int fd = open(text, O_RDONLY | O_CLOEXEC);
@@ -38,9 +43,7 @@ bool procfs_thread_blocks(pid_t tid, int signal) {
     ssize_t size = read(fd, text, sizeof text - 1);
     close(fd);
     text[size > 0 ? size : 0] = 0;
-    static const char label[] = "\nSigBlk:";
-    const char *line = strstr(text, label);
-    return line && strtoull(line + strlen(label), NULL, 16) >> (signal - 1) & 1;
+    return set_has(text, "\nSigPnd:", signal) && set_has(text, "\nSigBlk:", signal);
 }
 
 #endif

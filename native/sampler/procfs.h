@@ -9,4 +9,5 @@ void procfs_each_number(const char *folder, void (*visit)(int number, int fd));
 
 // Zero if it cannot be told.
 size_t procfs_thread_count(void);
-bool procfs_thread_blocks(pid_t tid, int signal);
+// Whether the signal is pending for the thread, and blocked by it.
+bool procfs_thread_holds_back(pid_t tid, int signal);

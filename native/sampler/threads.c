@@ -295,7 +295,7 @@ static void review(uint64_t own_cpu_ns, bool is_ending) {
         alive++;
         watched_ns += thread->usage - thread->alarm.origin;
         if (due(thread) > thread->settled)
-            write_off(thread, procfs_thread_blocks(thread->tid, threads.signal), is_ending);
+            write_off(thread, procfs_thread_holds_back(thread->tid, threads.signal), is_ending);
     }
     count_unwatched(process_cpu_ns, threads.explained_cpu_ns + watched_ns + own_cpu_ns);
     if (!is_ending && procfs_thread_count() != alive) procfs_each_number("/proc/self/task", adopt);
