@@ -16,6 +16,7 @@ class Kind(StrEnum):
     INLINED = "inlined"
     JAVA = "java"  # in a mode that is not known, or a native method
     NATIVE = "native"
+    NATIVE_INLINED = "native inlined"
     KERNEL = "kernel"
     CLASS = "class"  # what was allocated or locked
     MARKER = "marker"
@@ -46,6 +47,7 @@ _ANNOTATIONS = {
     Kind.KERNEL: "_[k]",
 }
 _ANNOTATED_KINDS = {suffix: kind for kind, suffix in _ANNOTATIONS.items()}
+_ANNOTATIONS[Kind.NATIVE_INLINED] = _ANNOTATIONS[Kind.INLINED]
 _PRIMITIVES = {
     "B": "byte",
     "C": "char",
@@ -66,6 +68,13 @@ _GENERATED_SUFFIX = re.compile(
 _HIDDEN_CLASS_SUFFIX = re.compile(r"[+./](?:0x[0-9a-fA-F]++(?:[./]\d++)?|(?<!\+)\d++)$")
 _TYPE_DESCRIPTOR = re.compile(r"(\[*+)(?:L([^;]*+);?|([BCDFIJSZ]))?")
 _MANGLED_PREFIXES = ("_Z", "_R")
+_UNNAMED = re.compile(r"(.+)\+0x[1-9a-f][0-9a-f]*(?::\d+)?")
+
+
+def module_of_unnamed(name: str) -> str | None:
+    """The sampler calls a function that has no symbol `module+0xaddress`."""
+    match = _UNNAMED.fullmatch(name) if "+0x" in name else None
+    return match[1] if match else None
 
 
 class Naming(NamedTuple):
@@ -86,7 +95,8 @@ class Naming(NamedTuple):
             if not name:
                 return UNKNOWN
             is_kernel = frame_type == "Kernel" or descriptor == KERNEL_DESCRIPTOR
-            text, kind = self._symbol(name), Kind.KERNEL if is_kernel else Kind.NATIVE
+            native = Kind.NATIVE_INLINED if frame_type == "Inlined" else Kind.NATIVE
+            text, kind = self._symbol(name), Kind.KERNEL if is_kernel else native
         else:
             text, kind = self._class_name(owner), _JAVA_KINDS.get(frame_type, Kind.JAVA)
             if name:

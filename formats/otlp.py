@@ -21,6 +21,7 @@ _JVM_KINDS = Kind.INTERPRETED, Kind.C1_COMPILED, Kind.COMPILED, Kind.INLINED, Ki
 _FRAME_TYPES: dict[str, str] = {
     **dict.fromkeys(_JVM_KINDS, "jvm"),
     Kind.NATIVE: "native",
+    Kind.NATIVE_INLINED: "native",
     Kind.KERNEL: "kernel",
 }
 

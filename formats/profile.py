@@ -10,8 +10,8 @@ from typing import Generic, NamedTuple, TypeVar
 from jfrtool.formats import _decoder
 from jfrtool.formats.columns import column, numbers, zeros
 from jfrtool.formats.errors import JfrtoolError
-from jfrtool.formats.names import NO_STACK, TRUNCATED, Frame
-from jfrtool.formats.units import format_weight
+from jfrtool.formats.names import NO_STACK, TRUNCATED, Frame, Kind, module_of_unnamed
+from jfrtool.formats.units import format_weight, listed
 
 ONE_BUCKET = 63
 MAX_GC_PAUSES = 2000
@@ -123,7 +123,18 @@ class Profile:
         ):
             if causes:
                 notes.append(f"{heading}: " + ", ".join(f"{c} {n:,}" for c, n in causes.items()))
+        if modules := self._modules_lacking_symbols():
+            notes.append(
+                f"symbols are missing for {listed(modules, most=6)}; to add them from debug files, "
+                "run `jfrtool symbolize RECORDING -o named.jfr --debug-dir DIR`"
+            )
         return notes
+
+    def _modules_lacking_symbols(self) -> list[str]:
+        if self.origin.event_types == ("collapsed stacks",):  # which cannot be symbolized
+            return []
+        names = (name for name, kind in self.frames if "+0x" in name and kind is not Kind.CLASS)
+        return sorted(set(filter(None, map(module_of_unnamed, names))))
 
     def _share(self, weight: int) -> str:
         share = weight / self.total

@@ -26,6 +26,7 @@ KIND_COLOURS = {
     "java": Colour("Java", 112, 30),
     "python": Colour("Python", 218, 80),
     "native": Colour("Native", 14, 86),
+    "native inlined": Colour("Native inlined", 342, 70),
     "kernel": Colour("Kernel", 268, 66),
     "class": Colour("Class", 200, 78),
     "unknown": Colour("Frame", 28, 90),
