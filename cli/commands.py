@@ -18,6 +18,7 @@ _COMMANDS: dict[str, tuple[str, dict[str, Any]]] = {
     "print": ("print_events", {}),
     "diff": ("diff", {}),
     "scrub": ("scrub", {}),
+    "symbolize": ("symbolize", {}),
 }
 
 
