@@ -152,9 +152,9 @@ class _Stacks:
         candidates = defaultdict(list)
         for event in events(self.chunk, _FUNCTION):
             started, method, address, *_ = record_parts(event)[1]
-            owner, name, descriptor, *_ = self.chunk.constant(jdk.METHOD, method) or (0, 0, 0)
+            owner, symbol, descriptor, *_ = self.chunk.constant(jdk.METHOD, method) or (0, 0, 0)
             if self.text(jdk.SYMBOL, descriptor) == jdk.NATIVE_DESCRIPTOR:
-                facts = self.text(jdk.SYMBOL, name), address, started, text_of(event, "language")
+                facts = self.text(jdk.SYMBOL, symbol), address, started, text_of(event, "language")
                 for module in modules[owner]:
                     candidates[method].append(_Function(module, *facts))
         return candidates

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import copy
 import io
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from elftools.dwarf.aranges import ARangeEntry
 from elftools.dwarf.compileunit import CompileUnit
 from elftools.dwarf.die import DIE
 from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
+from elftools.dwarf.lineprogram import LineProgram
 from elftools.dwarf.ranges import BaseAddressEntry
+from elftools.dwarf.structs import DWARFStructs
 
 from jfrtool.formats.jfr.native_frames import SourceFrame
 from jfrtool.recorder.symbols.elf import Elf
@@ -57,8 +61,7 @@ class Dwarf(DWARFInfo):
         wanted = sorted(addresses)
         unit_at: dict[int, int] = {}
         # Each unit that uses an inline function may claim it. The linker kept the first's copy.
-        aranges = self.get_aranges()
-        indexed = sorted(aranges.entries if aranges else [], key=lambda each: each.info_offset)
+        indexed = sorted(self._index(), key=lambda each: each.info_offset)
         for start, length, offset, *_ in indexed:
             for address in self._within([(start, start + length)], wanted):
                 unit_at.setdefault(address, offset)
@@ -73,6 +76,13 @@ class Dwarf(DWARFInfo):
             units[unit_at[address]].append(address)
         return units
 
+    def _index(self) -> list[ARangeEntry]:
+        try:
+            aranges = self.get_aranges()
+        except Exception:  # as pyelftools does on 64-bit DWARF; the units say the same, slowly
+            return []
+        return aranges.entries if aranges else []
+
     def frames_in(self, offset: int, addresses: list[int]) -> dict[int, list[SourceFrame]]:
         """For addresses of one unit, the frames from the innermost out."""
         unit = self.get_CU_at(offset)
@@ -81,7 +91,7 @@ class Dwarf(DWARFInfo):
             # Without the inlined calls, its lines would be put in the wrong functions.
             self.has_split_units = True
             return {}
-        program = self.line_program_for_CU(unit)
+        program = self._line_program(unit)
         if program is None:
             return {}
         table = LineTable(self.sections["line"], program, _value(top, "DW_AT_comp_dir", b""))
@@ -91,14 +101,21 @@ class Dwarf(DWARFInfo):
         for address in lines.keys() | scopes.keys():
             file, line = lines.get(address, ("", 0))
             frames = []
-            function, *calls = scopes.get(address) or [None]
-            for call in reversed(calls):
-                assert call
+            nest = scopes.get(address, [])
+            for call in reversed(nest[1:]):
                 frames.append(SourceFrame(_name(call) or "[inlined]", file, line))
                 number = _value(call, "DW_AT_call_file", -1)
                 file, line = table.file_name(number), _value(call, "DW_AT_call_line", 0)
-            found[address] = [*frames, SourceFrame(_name(function) if function else "", file, line)]
+            found[address] = [*frames, SourceFrame(_name(nest[0]) if nest else "", file, line)]
         return found
+
+    def _line_program(self, unit: CompileUnit) -> LineProgram | None:
+        """pyelftools assumes the unit's width, but gcc's 64-bit units have 32-bit line tables."""
+        at = _value(unit.get_top_DIE(), "DW_AT_stmt_list", 0)
+        width = 64 if self.sections["line"].startswith(b"\xff" * 4, at) else 32
+        view, own = copy.copy(unit), unit.structs
+        view.structs = DWARFStructs(own.little_endian, width, own.address_size, own.dwarf_version)
+        return self.line_program_for_CU(view)
 
     def _scopes(self, unit: CompileUnit, addresses: list[int]) -> dict[int, list[DIE]]:
         """The function at each address, and the calls inlined there from the outermost in."""

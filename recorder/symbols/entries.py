@@ -42,6 +42,8 @@ _CODE_TAGS = "DW_TAG_subprogram", "DW_TAG_inlined_subroutine"
 
 def unsigned_leb(data: bytes, at: int) -> tuple[int, int]:
     """The number, and where it ends."""
+    if (value := data[at]) < 0x80:
+        return value, at + 1
     value = 0
     for shift in range(0, 128, 7):
         byte = data[at]
@@ -107,7 +109,8 @@ def code_entries(
     and the offset of the nearest such entry around it, or 0."""
     shapes: dict[int, _Shape] = {}
     at, end = unit.cu_die_offset, unit.cu_offset + unit.size
-    owner, owners = 0, []
+    owner = 0
+    owners: list[int] = []
     while at < end:
         start, code = at, data[at]
         at += 1

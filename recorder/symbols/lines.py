@@ -11,7 +11,7 @@ from elftools.dwarf.lineprogram import LineProgram
 
 from jfrtool.recorder.symbols.entries import unsigned_leb
 
-_EXTENDED, _COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE = range(5)
+_EXTENDED, _COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE, _SET_COLUMN = range(6)
 _CONST_ADD_PC, _FIXED_ADVANCE_PC = 8, 9
 _END_SEQUENCE, _SET_ADDRESS = 1, 2
 
@@ -66,6 +66,8 @@ class LineTable:
                 address += (opcode - first_special) // line_range * step
                 line += line_base + (opcode - first_special) % line_range
                 yield address, file, line
+            elif opcode == _SET_COLUMN and data[at] < 0x80:  # too frequent for the slow way
+                at += 1
             elif opcode == _COPY:
                 yield address, file, line
             elif opcode == _EXTENDED:

@@ -59,7 +59,7 @@ class Lookup:
             return {}
         dwarf.supplementary_dwarfinfo = self._supplement(elf, opened)
         units = dwarf.units_of(addresses)
-        frames = {}
+        frames: dict[int, list[SourceFrame]] = {}
         for done, (offset, in_unit) in enumerate(units.items(), 1):
             frames |= dwarf.frames_in(offset, in_unit)
             self._observer.on_progress("Reading debug information", done, len(units))
