@@ -12,7 +12,6 @@ from jfrtool.cli.terminal import note, reading
 from jfrtool.formats.errors import JfrtoolError
 from jfrtool.formats.outputs import OUTPUTS
 from jfrtool.formats.recording import Recording
-from jfrtool.formats.units import listed
 
 if TYPE_CHECKING:
     from jfrtool.formats.jfr.native_frames import Places
@@ -66,9 +65,6 @@ def _look_up(recording: Recording, folders: Sequence[Path]) -> "Places":
             "only the native frames of `jfrtool record` have them"
         )
     wanted = survey(recording)
-    if wanted.ambiguous:
-        names = listed(sorted(wanted.ambiguous), most=6)
-        note(f"note: several functions share each of these names, so they get no lines: {names}")
     lookup = Lookup(folders, recording.observer, lambda text: note(f"note: {text}"))
     places, has_news = {}, False
     for module, addresses in sorted(wanted.addresses.items()):

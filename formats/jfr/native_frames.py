@@ -14,7 +14,7 @@ from jfrtool.formats.columns import column, numbers
 from jfrtool.formats.inputs import Input, Spool
 from jfrtool.formats.jfr import schema, writer
 from jfrtool.formats.jfr import standard_types as jdk
-from jfrtool.formats.jfr.chunk import Chunk, ChunkEntry, Query
+from jfrtool.formats.jfr.chunk import NOWHERE, Chunk, ChunkEntry, Query, reference_position
 from jfrtool.formats.jfr.metadata import Metadata
 from jfrtool.formats.jfr.own_types import OWN_TYPES
 from jfrtool.formats.jfr.records import events, pooled_text, record_parts, text_of
@@ -25,7 +25,6 @@ from jfrtool.formats.request import Request
 _MODULE, _FUNCTION = "jfrtool.Module", "jfrtool.Function"
 _REWRITTEN_TYPES = jdk.SYMBOL, jdk.FRAME_TYPE, jdk.METHOD, jdk.STACK_FRAME, jdk.STACK_TRACE
 _MAX_INT = 2**31 - 1
-_ABOVE_ACCESS_FLAGS = 1 << 16
 
 _Frame: TypeAlias = tuple[int, int, int, int]  # method, line, offset into the function, type
 
@@ -61,7 +60,6 @@ class Survey(NamedTuple):
 
     addresses: dict[Module, set[int]]
     unnamed: dict[Module, set[int]]  # those among them that have no name either
-    ambiguous: set[str]  # functions that share a pool entry, so that their address is in doubt
 
 
 class _Function(NamedTuple):
@@ -73,7 +71,7 @@ class _Function(NamedTuple):
 
 
 def survey(recording: Recording) -> Survey:
-    found = Survey(defaultdict(set), defaultdict(set), set())
+    found = Survey(defaultdict(set), defaultdict(set))
     for entry in recording.chunks:
         if _FUNCTION not in entry.counts:
             continue
@@ -81,7 +79,6 @@ def survey(recording: Recording) -> Survey:
             if not _has_own_types(chunk.metadata):
                 continue
             stacks = _Stacks(chunk)
-            found.ambiguous.update(stacks.ambiguous)
             for method, _, offset, _ in stacks.bare_frames():
                 function = stacks.functions[method]
                 found.addresses[function.module].add(function.address + offset)
@@ -124,40 +121,32 @@ class _Stacks:
 
     def __init__(self, chunk: Chunk) -> None:
         self.chunk = chunk
-        self.functions: dict[int, _Function] = {}
-        self.ambiguous: set[str] = set()
+        self.functions = dict(self._functions())
         self.inlined_types = {
             key
             for key in chunk.pool_keys(jdk.FRAME_TYPE)
             if self.text(jdk.FRAME_TYPE, key) == "Inlined"
         }
-        for method, candidates in self._candidates().items():
-            if len({(each.module.build_id, each.address) for each in candidates}) == 1:
-                self.functions[method] = candidates[0]
-            else:
-                self.ambiguous.update(each.name for each in candidates)
 
     def text(self, pool: str, key: int) -> str:
         return pooled_text(self.chunk, jdk.reference("", pool), key)
 
-    def _candidates(self) -> dict[int, list[_Function]]:
-        modules = defaultdict(list)
+    def _modules(self) -> Iterator[tuple[int, Module]]:
         for event in events(self.chunk, _MODULE):
             declared, values = record_parts(event)
-            at = declared.position("module")
-            if at is not None and isinstance(values[at], int):
+            at = reference_position(declared, "module")
+            if at != NOWHERE:
                 name = text_of(event["module"], "name")
-                path, build_id = text_of(event, "path"), text_of(event, "buildId")
-                modules[values[at]].append(Module(name, path, build_id))
-        candidates = defaultdict(list)
+                yield values[at], Module(name, text_of(event, "path"), text_of(event, "buildId"))
+
+    def _functions(self) -> Iterator[tuple[int, _Function]]:
+        modules = dict(self._modules())
         for event in events(self.chunk, _FUNCTION):
             started, method, address, *_ = record_parts(event)[1]
             owner, symbol, descriptor, *_ = self.chunk.constant(jdk.METHOD, method) or (0, 0, 0)
-            if self.text(jdk.SYMBOL, descriptor) == jdk.NATIVE_DESCRIPTOR:
-                facts = self.text(jdk.SYMBOL, symbol), address, started, text_of(event, "language")
-                for module in modules[owner]:
-                    candidates[method].append(_Function(module, *facts))
-        return candidates
+            if owner in modules and self.text(jdk.SYMBOL, descriptor) == jdk.NATIVE_DESCRIPTOR:
+                name, language = self.text(jdk.SYMBOL, symbol), text_of(event, "language")
+                yield method, _Function(modules[owner], name, address, started, language)
 
     def traces(self) -> Iterator[tuple[int, bool, list[tuple[_Frame, bool]]]]:
         """Key, truncation and frames, each with whether it is a native one that has no line."""
@@ -192,11 +181,6 @@ class _Amendment:
         self._function_events: list[bytes] = []
         self._methods: dict[tuple[int, str, int, str], int] = {}
         self._kept_methods: set[int] = set()
-        self._signatures = {
-            (method[0], self._stacks.text(jdk.SYMBOL, method[1]), method[3])
-            for key in chunk.pool_keys(jdk.METHOD)
-            if (method := chunk.constant(jdk.METHOD, key))
-        }
         known = self._stacks.inlined_types
         self._inlined = min(known) if known else self._add(jdk.FRAME_TYPE, "Inlined")
 
@@ -207,6 +191,7 @@ class _Amendment:
         added = b"".join(self._function_events)
         with path.open("wb") as file:
             file.writelines([data, added, self._checkpoint()])
+        # Only intact runs are read. An edge that two spans share cancels out.
         edges = [*numbers(entry.intact_runs), entry.size, entry.size + len(added)]
         for offset in self._outdated_events():
             edges += offset, offset + schema.Varint.parse(data[offset : offset + 9].tobytes())
@@ -253,15 +238,11 @@ class _Amendment:
         ]
 
     def _method(self, old_key: int, frame: SourceFrame, address: int) -> int:
-        owner, _, descriptor, _, is_hidden = self._chunk.constant(jdk.METHOD, old_key)
+        owner, _, descriptor, *flags = self._chunk.constant(jdk.METHOD, old_key)
         identity = owner, frame.name, address, frame.file
         if identity not in self._methods:
-            # The writer joins equal constants. Namesakes stay apart by bits that mean nothing.
-            serials = itertools.count(0, _ABOVE_ACCESS_FLAGS)
-            flags = next(n for n in serials if (owner, frame.name, n) not in self._signatures)
-            self._signatures.add((owner, frame.name, flags))
             name = self._add(jdk.SYMBOL, frame.name)
-            key = self._add(jdk.METHOD, owner, name, descriptor, flags, is_hidden)
+            key = self._add(jdk.METHOD, owner, name, descriptor, *flags)
             old = self._stacks.functions[old_key]
             values = [old.started, key, address, old.language, frame.file or None]
             body = self._values[_FUNCTION].build(values)

@@ -55,7 +55,7 @@ class Debuginfod:
         except (OSError, HTTPException, ValueError) as error:
             problem = f"{error.reason if isinstance(error, URLError) else error}; not asking again"
             self._servers.remove(server)
-        self._note(f"{name}: no debug file from {_without_password(server)}: {problem}")
+        self._note(f"{name}: no debug file from {server}: {problem}")
         return False
 
 
@@ -74,7 +74,3 @@ def _cache_folder() -> Path:
     if chosen := os.environ.get("DEBUGINFOD_CACHE_PATH"):
         return Path(chosen)
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "debuginfod_client"
-
-
-def _without_password(server: str) -> str:
-    return server.rpartition("@")[2]

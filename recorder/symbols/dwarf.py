@@ -96,7 +96,9 @@ class Dwarf(DWARFInfo):
             return {}
         table = LineTable(self.sections["line"], program, _value(top, "DW_AT_comp_dir", b""))
         lines = table.find(addresses, self._code_start)
-        scopes = self._scopes(unit, addresses)
+        scopes = self._scopes(unit, addresses, is_thorough=False)
+        if rest := [address for address in addresses if address not in scopes]:
+            scopes |= self._scopes(unit, rest, is_thorough=True)
         found = {}
         for address in lines.keys() | scopes.keys():
             file, line = lines.get(address, ("", 0))
@@ -117,12 +119,15 @@ class Dwarf(DWARFInfo):
         view.structs = DWARFStructs(own.little_endian, width, own.address_size, own.dwarf_version)
         return self.line_program_for_CU(view)
 
-    def _scopes(self, unit: CompileUnit, addresses: list[int]) -> dict[int, list[DIE]]:
+    def _scopes(
+        self, unit: CompileUnit, addresses: list[int], is_thorough: bool
+    ) -> dict[int, list[DIE]]:
         """The function at each address, and the calls inlined there from the outermost in."""
         scopes: dict[int, list[DIE]] = {}
         held: dict[int, tuple[list[DIE], list[int]]] = {}  # by an entry's offset
         abbreviations = self.get_abbrev_table(unit["debug_abbrev_offset"])
-        for offset, is_inlined, owner in code_entries(self.sections["info"], unit, abbreviations):
+        entries = code_entries(self.sections["info"], unit, abbreviations, is_thorough)
+        for offset, is_inlined, owner in entries:
             if is_inlined and owner not in held:
                 continue
             if not owner and len(scopes) == len(addresses):

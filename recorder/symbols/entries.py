@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from elftools.dwarf.abbrevtable import AbbrevDecl
 from elftools.dwarf.compileunit import CompileUnit
@@ -38,6 +38,8 @@ _VARIABLE_FORMS = {
     **{"block1": 1, "block2": 2, "block4": 4},  # the width of their length
 }
 _CODE_TAGS = "DW_TAG_subprogram", "DW_TAG_inlined_subroutine"
+_RARELY_AROUND_CODE = "DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_subprogram"
+_SIBLING = "DW_AT_sibling", "DW_FORM_ref4"
 
 
 def unsigned_leb(data: bytes, at: int) -> tuple[int, int]:
@@ -79,6 +81,7 @@ class _Shape(NamedTuple):
     has_children: bool
     is_code: bool
     is_inlined: bool
+    can_be_jumped: bool  # its last four bytes say where its children end
 
 
 @lru_cache(maxsize=2**14)
@@ -88,9 +91,9 @@ def _shape(encoded: bytes, structs: DWARFStructs) -> _Shape:
     sizes = _SIZES | dict.fromkeys(_OFFSET_FORMS, offset_size)
     sizes["addr"] = structs.address_size
     sizes["ref_addr"] = structs.address_size if structs.dwarf_version == 2 else offset_size
-    steps, fixed, names = [], 0, set()
-    for name, full_form in declared.iter_attr_specs():
-        names.add(name)
+    specs = list(declared.iter_attr_specs())
+    steps, fixed = [], 0
+    for _, full_form in specs:
         form = str(full_form).removeprefix("DW_FORM_")
         if form in sizes:
             fixed += sizes[form]
@@ -98,15 +101,22 @@ def _shape(encoded: bytes, structs: DWARFStructs) -> _Shape:
             steps.append((fixed, _VARIABLE_FORMS[form]))
             fixed = 0
     tag = declared["tag"]
-    is_code = tag in _CODE_TAGS and not names.isdisjoint(("DW_AT_low_pc", "DW_AT_ranges"))
-    return _Shape(tuple(steps), fixed, declared.has_children(), is_code, tag == _CODE_TAGS[1])
+    is_code = tag in _CODE_TAGS and any(
+        name in ("DW_AT_low_pc", "DW_AT_ranges") for name, _ in specs
+    )
+    can_be_jumped = tag in _RARELY_AROUND_CODE and not is_code and specs[-1:] == [_SIBLING]
+    return _Shape(
+        tuple(steps), fixed, declared.has_children(), is_code, tag == _CODE_TAGS[1], can_be_jumped
+    )
 
 
 def code_entries(
-    data: bytes, unit: CompileUnit, abbreviations: Abbreviations
+    data: bytes, unit: CompileUnit, abbreviations: Abbreviations, is_thorough: bool
 ) -> Iterator[tuple[int, bool, int]]:
     """For each function or inlined call that has addresses: its offset, whether it is inlined,
-    and the offset of the nearest such entry around it, or 0."""
+    and the offset of the nearest such entry around it, or 0. If not thorough, it does not look
+    inside classes, where only lambdas and other local classes have their code."""
+    order: Literal["little", "big"] = "little" if unit.structs.little_endian else "big"
     shapes: dict[int, _Shape] = {}
     at, end = unit.cu_die_offset, unit.cu_offset + unit.size
     owner = 0
@@ -121,22 +131,21 @@ def code_entries(
             code, at = unsigned_leb(data, start)
         if code not in shapes:
             shapes[code] = _shape(abbreviations.encoded[code], unit.structs)
-        steps, last_bytes, has_children, is_code, is_inlined = shapes[code]
+        steps, last_bytes, has_children, is_code, is_inlined, can_be_jumped = shapes[code]
         for fixed, kind in steps:
             at += fixed
             if kind == _STRING:
                 at = data.index(0, at) + 1
             elif kind > 0:
-                length = data[at : at + kind]
-                at += kind + int.from_bytes(
-                    length, "little" if unit.structs.little_endian else "big"
-                )
+                at += kind + int.from_bytes(data[at : at + kind], order)
             else:
                 number, at = unsigned_leb(data, at)
                 at += number if kind == _BLOCK else 0
         at += last_bytes
         if is_code:
             yield start, is_inlined, owner
-        if has_children:
+        if can_be_jumped and not is_thorough:
+            at = max(at, unit.cu_offset + int.from_bytes(data[at - 4 : at], order))
+        elif has_children:
             owners.append(owner)
             owner = start if is_code else owner

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import jfrtool as api
+from jfrtool.formats.jfr.records import record_parts
 from support.command import jfrtool
 from support.requirements import ROOT, need_program
 from support.sampling import new_path, record, run
@@ -63,13 +64,14 @@ def frames_by_sample(path):
     """For each sample, the program's frames as (name, file, line, is inlined, address)."""
     recording = api.open(path, strict=True)
 
-    def identity(method):
-        return method.type.name, method.name, method.modifiers
+    def method_key(record):
+        declared, values = record_parts(record)
+        return values[declared.position("method")]
 
-    functions = {identity(each.method): each for each in recording.events("jfrtool.Function")}
+    functions = {method_key(each): each for each in recording.events("jfrtool.Function")}
 
     def described(frame):
-        function = functions[identity(frame.method)]
+        function = functions[method_key(frame)]
         place = frame.method.name, function.sourceFile, frame.lineNumber, frame.type == "Inlined"
         return *place, function.address + frame.bytecodeIndex
 

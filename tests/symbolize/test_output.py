@@ -10,10 +10,15 @@ import jfrtool as api
 from support import peers
 from support.command import collapsed, error_of, info, jfrtool
 from support.debug_files import assert_agrees, frames_by_sample, ship, symbolize
-from support.requirements import ROOT
+from support.recordings import ChunkBuilder, write
 from support.sampling import record
 
-FOREIGN = ROOT / "tests/recordings/format-1.jfr"
+
+@pytest.fixture
+def foreign(tmp_path):
+    chunk = ChunkBuilder()
+    chunk.sample("java.lang.Thread.run;app+0x1180", repeat=3)
+    return write(tmp_path / "foreign.jfr", chunk)
 
 
 @cache
@@ -78,13 +83,13 @@ def test_a_second_run_has_nothing_to_add():
     assert "nothing could be added" in said and not output.exists()
 
 
-def test_each_chunk_gets_its_own_builds_frames_and_others_pass_through(tmp_path):
+def test_each_chunk_gets_its_own_builds_frames_and_others_pass_through(foreign, tmp_path):
     other, joined = ship("gcc", "-gdwarf-4", "-no-pie"), tmp_path / "joined.jfr"
     folders = ship().debug.parent, other.debug.parent
     joined.write_bytes(
-        b"".join(p.read_bytes() for p in (ship().recording, FOREIGN, other.recording))
+        b"".join(p.read_bytes() for p in (ship().recording, foreign, other.recording))
     )
-    apart = named(), FOREIGN, symbolize(other.recording, *folders)[0]
+    apart = named(), foreign, symbolize(other.recording, *folders)[0]
     together = symbolize(joined, *folders)[0]
     flags = "--event", "jdk.ExecutionSample", "--lines"
     assert collapsed(together, *flags) == collapsed(*apart, *flags)
@@ -96,12 +101,11 @@ def test_a_merged_recording_can_be_symbolized(tmp_path):
     assert_agrees(ship(), symbolize(tmp_path / "merged.jfr", ship().debug.parent)[0])
 
 
-def test_functions_that_a_merge_made_one_get_no_wrong_lines(tmp_path):
-    """The program has two functions called `outer`."""
-    jfrtool("convert", record(ship().unstripped).path, "-o", tmp_path / "merged.jfr")
-    output, said = symbolize(tmp_path / "merged.jfr")
-    assert re.search("several functions share each of these names.*: outer", said)
-    assert any(";main:23;outer;elsewhere:19;outer" in s for s in collapsed(output, "--lines"))
+def test_namesakes_get_their_own_lines(tmp_path):
+    """The program has two functions called `outer`, and here they are named when recorded."""
+    shipped = ship()._replace(recording=tmp_path / "merged.jfr")
+    jfrtool("convert", record(shipped.unstripped).path, "-o", shipped.recording)
+    assert_agrees(shipped, symbolize(shipped.recording)[0])
 
 
 def test_it_says_which_build_is_missing():
@@ -109,11 +113,11 @@ def test_it_says_which_build_is_missing():
     assert f"app: no file with the build id {ship().build_id} was found" in said
 
 
-def test_refusals(tmp_path):
+def test_refusals(foreign, tmp_path):
     recording = shutil.copy(ship().recording, tmp_path / "rec.jfr")
     assert "it is an input" in error_of("symbolize", recording, "-o", recording)
-    assert "has no addresses" in error_of("symbolize", FOREIGN, "-o", tmp_path / "out.jfr")
+    assert "has no addresses" in error_of("symbolize", foreign, "-o", tmp_path / "out.jfr")
     flags = "-o", tmp_path / "out.jfr", "--debug-dir", tmp_path / "absent"
     assert "does not exist" in error_of("symbolize", recording, *flags, status=2)
-    assert list(tmp_path.iterdir()) == [recording]
+    assert set(tmp_path.iterdir()) == {recording, foreign}
     assert recording.read_bytes() == ship().recording.read_bytes()
