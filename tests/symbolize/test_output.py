@@ -9,7 +9,7 @@ import pytest
 import jfrtool as api
 from support import peers
 from support.command import collapsed, error_of, info, jfrtool
-from support.debug_files import assert_agrees, frames_by_sample, ship, symbolize
+from support.debug_files import PROGRAMS, assert_agrees, frames_by_sample, ship, symbolize
 from support.recordings import ChunkBuilder, write
 from support.sampling import record
 
@@ -121,3 +121,14 @@ def test_refusals(foreign, tmp_path):
     assert "does not exist" in error_of("symbolize", recording, *flags, status=2)
     assert set(tmp_path.iterdir()) == {recording, foreign}
     assert recording.read_bytes() == ship().recording.read_bytes()
+
+
+def test_scrubbing_can_come_before_or_after(tmp_path):
+    before, after = tmp_path / "before.jfr", tmp_path / "after.jfr"
+    jfrtool("scrub", ship().recording, "-o", before)
+    assert_agrees(ship(), symbolize(before, ship().debug.parent)[0])
+
+    jfrtool("scrub", named(), "-o", after)
+    assert collapsed(after, "--lines", "-a") == collapsed(named(), "--lines", "-a")
+    assert bytes(PROGRAMS) in named().read_bytes()
+    assert bytes(PROGRAMS) not in after.read_bytes()
