@@ -80,6 +80,7 @@ def _facts(summary: Summary) -> dict[str, Any]:
         "hottest_methods": [each._asdict() for each in summary.hottest if each.self],
         "lost": +summary.background.lost,
         "failed_walks": +summary.background.failed_walks,
+        "warnings": list(summary.background.warnings),
         "damage": [each._asdict() for each in recording.damage],
         "sensitive": summary.sensitive,
     }
@@ -95,6 +96,7 @@ def _text(summary: Summary) -> Iterator[str]:
             *(f"  {amount:>{width}}  {name}" for name, amount in amounts.items()),
         ]
     for heading, rows in (
+        ("The recorder's warnings", list(summary.background.warnings)[:MAX_WARNINGS]),
         ("Damage", summary.recording.damage[:MAX_WARNINGS]),
         ("May be sensitive", summary.sensitive),
     ):

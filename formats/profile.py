@@ -122,7 +122,7 @@ class Profile:
             ("failed stack walks", self.origin.failed_walks),
         ):
             if causes:
-                notes.append(f"{heading}: " + ", ".join(f"{c} {n:,}" for c, n in causes.items()))
+                notes.append(f"{heading}: " + ", ".join(f"{n:,} ({c})" for c, n in causes.items()))
         if modules := self._modules_lacking_symbols():
             notes.append(
                 f"symbols are missing for {listed(modules, most=6)}; to add them from debug files, "

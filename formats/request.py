@@ -139,7 +139,7 @@ def _make(recording: Recording, request: Request, plans: list[Plan]) -> list[Pro
         plan = gatherer.plan
         own_origin = origin._replace(
             event_types=plan.event_types + ("collapsed stacks",) * bool(recording.texts),
-            remarks=(*plan.remarks, *gatherer.finish(), *harvest.text_remarks),
+            remarks=(*origin.remarks, *plan.remarks, *gatherer.finish(), *harvest.text_remarks),
         )
         profiles.append(Profile(plan.name, plan.unit, own_origin, gatherer.builder))
     if not profiles[0].total:

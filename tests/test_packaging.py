@@ -63,7 +63,7 @@ def test_an_installed_package_records_and_converts(checkout, tmp_path, source):
 def test_the_readmes_example_sets_itself_up(checkout):
     assert "examples/run" in (checkout / "README.md").read_text()
     run("examples/run", cwd=checkout)
-    assert "handle_request" in (checkout / "rec.html").read_text()
+    assert "serve_request" in (checkout / "rec.html").read_text()
 
 
 def test_every_source_file_and_package_is_listed():

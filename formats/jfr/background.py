@@ -9,7 +9,9 @@ from jfrtool.formats.jfr.chunk import Chunk, ChunkEntry, Query, number_position,
 from jfrtool.formats.jfr.context import Context
 from jfrtool.formats.jfr.records import events, ns_per_unit, number_of, text_of
 from jfrtool.formats.profile import Origin, longest_pauses
+from jfrtool.formats.units import listed
 
+_WARNING = "jfrtool.Warning"
 _FAILED_WALKS = "jfrtool.FailedWalks"
 # The field with the amount, and the cause where the event does not give one.
 _LOSSES = {
@@ -25,12 +27,15 @@ class Background:
         """If not in full, only losses are read."""
         self.lost: Counter[str] = Counter()
         self.failed_walks: Counter[str] = Counter()
+        self.warnings: dict[str, None] = {}
         self.producers: dict[str, None] = {}
         self.gc_pauses: list[tuple[int, int]] = []
         self._in_full = in_full
 
     def needs(self, entry: ChunkEntry) -> bool:
-        has_losses = entry.undeclared_records or not _LOSSES.keys().isdisjoint(entry.counts)
+        has_losses = entry.undeclared_records or not entry.counts.keys().isdisjoint(
+            (_WARNING, *_LOSSES)
+        )
         return self._in_full or bool(has_losses)
 
     def add(self, context: Context) -> None:
@@ -40,6 +45,8 @@ class Background:
             amount, cause = _LOSSES[event.type_name]
             tally = self.failed_walks if event.type_name == _FAILED_WALKS else self.lost
             tally[cause or text_of(event, "cause")] += number_of(event, amount)
+        for event in events(chunk, _WARNING):
+            self.warnings[text_of(event, "message") or "a warning was scrubbed"] = None
         if self._in_full and chunk.entry.counts:
             self.producers[context.producer] = None
             self._add_pauses(chunk)
@@ -60,6 +67,7 @@ class Background:
     def absorb(self, other: Background) -> None:
         self.lost.update(other.lost)
         self.failed_walks.update(other.failed_walks)
+        self.warnings |= other.warnings
         self.producers |= other.producers
         self.gc_pauses = [*longest_pauses(self.gc_pauses + other.gc_pauses)]
 
@@ -67,6 +75,7 @@ class Background:
         return Origin(
             lost=+self.lost,
             failed_walks=+self.failed_walks,
+            remarks=(f"the recorder warned: {listed(self.warnings, 3)}",) if self.warnings else (),
             producers=tuple(self.producers),
             gc_pauses=longest_pauses(self.gc_pauses),
         )

@@ -4,6 +4,7 @@ import pytest
 
 from jfrtool.formats.jfr import standard_types as jdk
 from jfrtool.formats.jfr.metadata import ANNOTATION, STRING, Class, Field
+from jfrtool.formats.jfr.own_types import OWN_TYPES
 from support.command import error_of, info, jfrtool
 from support.recordings import START_NS, ChunkBuilder, size, span, write
 
@@ -66,6 +67,7 @@ def test_info_as_json(recording):
         ],
         "lost": {},
         "failed_walks": {},
+        "warnings": [],
         "damage": [],
         "sensitive": ["jdk.InitialEnvironmentVariable.value"],
     }
@@ -145,3 +147,19 @@ def test_circles_and_long_chains_of_constants_are_cut(tmp_path):
 def test_constants_that_would_print_for_ever_are_refused(tmp_path):
     path = linked(tmp_path, {n: [n + 1, n + 1] for n in range(1, 60)})
     assert "limit of 128 MB" in error_of("print", path, "--json")
+
+
+def test_what_the_recorder_lost_is_always_said(tmp_path):
+    chunk = ChunkBuilder(from_jvm=False).sample("work")
+    chunk.declare(*(each for each in OWN_TYPES.classes.values() if each.is_event))
+    chunk.event("jfrtool.LostSamples", cause="ring full", count=2, repeat=2)
+    chunk.event("jfrtool.FailedWalks", cause="no rule", count=1)
+    path = write(tmp_path / "rec.jfr", chunk.event("jfrtool.Warning", message="a child is static"))
+    assert jfrtool("convert", path, "--flat").stderr.splitlines()[1:] == [
+        "note: the recorder warned: a child is static",
+        "note: lost: 4 (ring full)",
+        "note: failed stack walks: 1 (no rule)",
+    ]
+    facts = info(path)
+    assert (facts["lost"], facts["failed_walks"]) == ({"ring full": 4}, {"no rule": 1})
+    assert facts["warnings"] == ["a child is static"]
