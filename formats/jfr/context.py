@@ -40,6 +40,11 @@ class Context:
         return Process(self.chunk.entry.origin.base_name)
 
     @property
+    def address_space(self) -> tuple[Process, int]:
+        """JVMs in containers all have the same pid, but not the same start."""
+        return self.process, number_of(self._described_process, "jvmStartTime")
+
+    @property
     def producer(self) -> str:
         classes = self.chunk.metadata.classes
         if "jfrtool.Process" in classes:

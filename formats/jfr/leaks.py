@@ -19,7 +19,7 @@ class Leaks:
     def __init__(self) -> None:
         self.saw_frees = False
         # When it happened (time, chunk, offset), and for an allocation its node, thread and weight.
-        self._latest: dict[Process, dict[int, tuple[int, ...]]] = {}
+        self._latest: dict[tuple[Process, int], dict[int, tuple[int, ...]]] = {}
 
     def add_allocations(self, context: Context, batch: Batch) -> None:
         self._add(context, batch, batch.nodes, batch.threads, batch.weights)
@@ -35,7 +35,7 @@ class Leaks:
             self._add(context, batch)
 
     def _add(self, context: Context, batch: Batch, *details: bytes) -> None:
-        latest = self._latest.setdefault(context.process, {})
+        latest = self._latest.setdefault(context.address_space, {})
         chunk_starts = [context.chunk.entry.start_ns] * len(numbers(batch.keys))
         when = numbers(batch.times_ns), chunk_starts, numbers(batch.offsets)
         rows = zip(*when, *map(numbers, details), strict=True)

@@ -61,7 +61,7 @@ static uint64_t pad_size(const Scan *scan, size_t offset) {
 
 static bool count_event(Scan *scan, uint64_t type_id, Buffer *columns) {
     uint32_t row = idmap_get(&scan->row_of_type, type_id);
-    if (row != ABSENT) {
+    if (row < ITEM_COUNT(int64_t, columns[COUNTS])) {
         ITEMS(int64_t, columns[COUNTS])[row]++;
         return true;
     }

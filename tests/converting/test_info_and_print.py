@@ -69,7 +69,10 @@ def test_info_as_json(recording):
         "failed_walks": {},
         "warnings": [],
         "damage": [],
-        "sensitive": ["jdk.InitialEnvironmentVariable.value"],
+        "sensitive": [
+            *("java.lang.Thread.javaName", "java.lang.Thread.osName"),
+            *("jdk.InitialEnvironmentVariable.value", "test.Units.text"),
+        ],
     }
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from jfrtool.formats.jfr import standard_types as jdk
+from jfrtool.formats.jfr.metadata import Field
 from support.command import collapsed, error_of, info, jfrtool
 from support.recordings import STACK, THREAD, ChunkBuilder, span, write
 
@@ -100,6 +101,17 @@ def test_leaks_pair_by_address_and_time_across_chunks(path):
     assert collapsed(path, "--nativemem").total() == 60
     assert collapsed(path, "--leak") == {"kept": 3, "grown": 50}
     assert collapsed(path, "--leak", "--thread", "main", "--to", "5s") == {"kept": 3}
+
+
+def test_a_free_in_another_container_is_no_match(path):
+    pods = [ChunkBuilder(from_jvm=False), ChunkBuilder(1, from_jvm=False)]
+    for started, chunk in enumerate(pods):
+        fields = Field("pid", "long"), Field("jvmStartTime", "long")
+        chunk.declare(jdk.event("jdk.JVMInformation", "JVM", *fields))
+        chunk.event("jdk.JVMInformation", pid=1, jvmStartTime=started)
+    pods[0].event("profiler.Malloc", address=1, size=8, stackTrace="make")
+    pods[1].event("profiler.Free", address=1)
+    assert collapsed(write(path, *pods), "--leak") == {"make": 8}
 
 
 def test_leaks_without_frees_are_flagged(path):
