@@ -44,6 +44,12 @@ def test_mangled_names(compiler, source, frames):
     assert any(frames in stack for stack in collapsed(named))
 
 
+def test_a_call_inlined_into_a_lambda():
+    """GNU addr2line gives this lambda two names: its symbol, or around a call `operator()`."""
+    shipped = ship("g++", "-DMETHOD=next", sources=("shapes.cpp",))
+    assert_agrees(shipped, symbolize(shipped.recording, shipped.debug.parent)[0], "llvm-addr2line")
+
+
 def test_code_that_the_linker_discarded_is_not_mistaken_for_the_real():
     shipped = ship("gcc", "-ffunction-sections", "-Wl,--gc-sections")
     stacks = collapsed(symbolize(shipped.recording, shipped.debug.parent)[0], "--lines")

@@ -50,6 +50,7 @@ def test_only_frames_change():
     before, after = info(ship().recording), info(named())
     for facts in (before, after):
         del facts["hottest_methods"], facts["events"]["jfrtool.Function"]
+    before["sensitive"].insert(0, "jfrtool.Function.sourceFile")
     assert after == before
     assert samples(named()) == samples(ship().recording)
 

@@ -1,5 +1,9 @@
 #include <time.h>
 
+#ifndef METHOD
+#define METHOD run
+#endif
+
 volatile unsigned long sink;
 
 namespace shapes {
@@ -10,12 +14,14 @@ template <typename Number> struct Mixer {
         for (int round = 0; round < 50000; round++) stir();
         return state;
     }
+    __attribute__((always_inline)) Number next() { return run() + 1; }
 };
 } // namespace shapes
 
 int main() {
-    auto step = [](unsigned long seed) __attribute__((noinline)) {
-        return shapes::Mixer<unsigned long>{seed}.run() + 1;
+    // gcc describes this code inside the closure's class, unless it makes a clone of it.
+    auto step = [](unsigned long seed) __attribute__((noipa)) {
+        return shapes::Mixer<unsigned long>{seed}.METHOD() + 1;
     };
     while (clock() < CLOCKS_PER_SEC / 5) sink = step(sink | 1);
 }
