@@ -9,12 +9,16 @@ volatile unsigned long sink;
 namespace shapes {
 template <typename Number> struct Mixer {
     Number state;
-    __attribute__((always_inline)) void stir() { state = (state ^ state >> 7) * 0x9E3779B1; }
+    __attribute__((always_inline)) void stir() {
+        state = (state ^ state >> 7) * 0x9E3779B1;
+    }
     __attribute__((noinline)) Number run() {
         for (int round = 0; round < 50000; round++) stir();
         return state;
     }
-    __attribute__((always_inline)) Number next() { return run() + 1; }
+    __attribute__((always_inline)) Number next() {
+        return run() + 1;
+    }
 };
 } // namespace shapes
 
