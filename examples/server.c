@@ -136,7 +136,7 @@ FUNCTION size_t compress(const char *text, size_t size, char *out) {
     for (size_t at = 0; at < size; at++) {
         size_t back = 1;
         while (back <= at && back < 8 && text[at - back] != text[at]) back++;
-        out[written++] = back < 8 ? (char)back : text[at];
+        out[written++] = (char)(back < 8 ? (int)back : text[at]);
     }
     return written;
 }

@@ -49,6 +49,7 @@ SCENARIO(continues_by) {
     } else if (is(way, "posix_spawnp")) {
         CHECK(posix_spawnp(&pid, self, NULL, NULL, command, NULL) == 0);
     } else if (is(way, "vfork")) {
+        // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork)
         if (!(pid = vfork())) _exit(execv(self, command));
     } else if (is(way, "fork") || is(way, "forkpty")) {
         if (!(pid = is(way, "fork") ? fork() : forkpty(&(int){0}, NULL, NULL, NULL))) {

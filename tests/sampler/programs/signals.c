@@ -164,7 +164,7 @@ static void *wait_in_every_way(void *unused) {
         CHECK(sem_timedwait(&never, &soon) < 0 && errno == ETIMEDOUT);
     }
     for (int round = 0; round < 10000; round++) {
-        spin(round % 60 * 2000);
+        spin(round % 60 * 2000L);
         CHECK(nanosleep(&(struct timespec){0, 30000}, NULL) == 0);
     }
     return unused;
