@@ -194,7 +194,7 @@ def _alternatives(recording: Recording) -> str:
     if recording.profile_names:
         return "try " + ", ".join(f"--{name}" for name in recording.profile_names)
     if any(name.startswith("jfrtool.") for name in recording.event_counts):
-        return "no samples were taken, as the program used too little CPU time; try a shorter -i"
+        return "no samples were taken; `jfrtool info` shows any losses, or else the program was idle"
     if recording.event_counts:
         return f"--event takes {listed(recording.event_counts)}"
     return "it has no events at all"
