@@ -32,6 +32,20 @@ def translate_legacy(
 def varints(column: Column, /) -> bytes:
     """Each number as a JFR varint. Below 2^63 that is also LEB128."""
 
+def byte_planes(column: Column, as_distance: bool, /) -> tuple[bytes, ...]:
+    """Each number's lowest byte, then each one's next, up to eight; just one byte where all are
+    equal. As a distance, a number is taken from its row's."""
+
+def write_paths(
+    depths: Column,
+    labels: Column,
+    weights: Column,
+    names: list[bytes],
+    write: Callable[[bytes], object],
+    /,
+) -> None:
+    """Writes a tree in the form that `Tree.preorder` gives as collapsed stacks."""
+
 class Layout:
     """Types as (id, name, position of the field that names a value or -1, fields), and fields as
     (name, index of its type or -1, pooled, array, ticks: 0 no, 1 an instant, 2 a span)."""

@@ -101,24 +101,19 @@ class CallTree:
         return sorted({label for path, _ in self._kept(range(len(self.names))) for label in path})
 
     def _kept(self, labels: Sequence[_Label]) -> Iterator[tuple[list[_Label], int]]:
-        least, room_at_least = self._cut()
         path: list[_Label] = []
-        rows = zip(self.depths[1:], self.labels[1:], self.selves[1:], strict=True)
-        for row, (depth, label, weight) in enumerate(rows, 1):
+        rows = zip(self.depths[1:], self.labels[1:], self.kept_selves()[1:], strict=True)
+        for depth, label, weight in rows:
             del path[depth - 1 :]
             path.append(labels[label])
-            if weight > least:
-                yield path, row
-            elif weight == least and room_at_least:
-                room_at_least -= 1
-                yield path, row
+            if weight:
+                yield path, weight
 
-    def _cut(self) -> tuple[float, int]:
-        """The least weight of a stack that is kept, and how many of just that weight are."""
+    def kept_selves(self) -> memoryview:
+        """With 0 for the stacks that the view leaves out."""
+        if not self._view.minwidth and self._view.top is None:
+            return self.selves
         least = self._view.least_weight(self.totals[0])
-        top = self._view.top
-        if top is not None:
-            weights = sorted(filter(None, self.selves), reverse=True)[:top]
-            if weights and weights[-1] >= least:
-                return weights[-1], weights.count(weights[-1])
-        return least, len(self.selves) if least else 0
+        wide_enough = (row for row, weight in enumerate(self.selves) if weight and weight >= least)
+        kept = set(sorted(wide_enough, key=lambda row: -self.selves[row])[: self._view.top])
+        return numbers(column(weight * (row in kept) for row, weight in enumerate(self.selves)))

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from jfrtool.formats import _decoder
 from jfrtool.formats.calltree import CallTree, View
 from jfrtool.formats.columns import column, zeros
 from jfrtool.formats.errors import Unreadable
@@ -33,9 +34,8 @@ _WEIGHT = re.compile(r"([0-9]{1,18})(?:\.([0-9]*))?")
 
 def write(profile: Profile, view: View, out: BinaryIO) -> None:
     tree = CallTree(profile, view, display=lambda name: printable(name).replace(";", ":"))
-    for path, weight in tree.paths([name.encode() for name in tree.names]):
-        out.write(b";".join(path))
-        out.write(b" %d\n" % weight)
+    names = [name.encode() for name in tree.names]
+    _decoder.write_paths(tree.depths, tree.labels, tree.kept_selves(), names, out.write)
 
 
 def check(file: Input) -> None:

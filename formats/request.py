@@ -107,6 +107,8 @@ class Harvest:
             if readers:
                 with entry.open(observer) as chunk:
                     context = Context(chunk)
+                    for gatherer in self.gatherers[1:] if done == 1 else ():
+                        gatherer.check(context)
                     for reader in readers:
                         reader.add(context)
             observer.on_progress("Reading", done, len(chunks))
@@ -194,7 +196,9 @@ def _alternatives(recording: Recording) -> str:
     if recording.profile_names:
         return "try " + ", ".join(f"--{name}" for name in recording.profile_names)
     if any(name.startswith("jfrtool.") for name in recording.event_counts):
-        return "no samples were taken; `jfrtool info` shows any losses, or else the program was idle"
+        return (
+            "no samples were taken; `jfrtool info` shows any losses, or else the program was idle"
+        )
     if recording.event_counts:
         return f"--event takes {listed(recording.event_counts)}"
     return "it has no events at all"

@@ -35,7 +35,7 @@ import { sum } from "./numbers.js";
  * @property {string[]} frameNames
  * @property {number[]} frameKinds
  * @property {[string, string][]} threads
- * @property {Planes} parents
+ * @property {Planes} parentDistances How far back each node's parent is, which is mostly 1.
  * @property {Planes} labels
  * @property {(About & {cells: PackedCells})[]} profiles
  * @property {Comparison} [comparison]
@@ -87,10 +87,11 @@ export async function unpackRecording(payload) {
   const nameOfFrame = Int32Array.from(frameNames, (name) => positions.get(name) ?? 0);
 
   const [parents, frames, profiles] = await Promise.all([
-    unpackIndexes(payload.parents),
+    unpackIndexes(payload.parentDistances),
     unpackIndexes(payload.labels),
     Promise.all(payload.profiles.map(unpackProfile)),
   ]);
+  for (let node = 0; node < parents.length; node++) parents[node] = node - parents[node];
   frames[0] = rootFrame;
   const { kinds } = payload;
   return { kinds, names, nameOfFrame, kindOfFrame, rootFrame, threads, parents, frames, profiles };

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from jfrtool.formats import _decoder
 from jfrtool.formats.calltree import View
 from jfrtool.formats.flamegraph import captions
 from jfrtool.formats.flamegraph.colours import KIND_COLOURS
@@ -21,9 +22,6 @@ from jfrtool.formats.profile import (
     Thread,
 )
 from jfrtool.formats.text import printable
-
-# Where the bytes of a native int64 lie, the least significant first.
-_BYTE_OFFSETS = memoryview(bytes(range(8))).cast("q")[0].to_bytes(8, "little")
 
 
 class _Stacks(NamedTuple):
@@ -46,8 +44,8 @@ def describe(profiles: Sequence[Profile], view: View) -> dict[str, Any]:
         "frameNames": names if "".join(names).isprintable() else [*map(printable, names)],
         "frameKinds": [kind_numbers[frame.kind] for frame in stacks.frames],
         "threads": [[printable(f"{t}"), printable(f"{t.process}")] for t in stacks.threads],
-        "parents": _planes(stacks.parents, most=len(stacks.parents) // 8),
-        "labels": _planes(stacks.labels, most=len(names)),
+        "parentDistances": _planes(stacks.parents, as_distance=True),
+        "labels": _planes(stacks.labels),
         "profiles": [_describe_profile(*pair, view) for pair in zip(profiles, cells, strict=True)],
     }
 
@@ -88,16 +86,15 @@ def _clock(profile: Profile) -> dict[str, Any] | None:
     }
 
 
-def _planes(column: bytes, most: int = 2**63) -> dict[str, Any]:
+def _planes(column: bytes, as_distance: bool = False) -> dict[str, Any]:
     """The first byte of every number, then the second, and so on.
 
     Most planes are one byte repeated, and the rest deflate to a quarter of the size of varints.
     """
-    planes: list[int | str] = []
-    for offset in _BYTE_OFFSETS[: (most.bit_length() + 7) // 8]:
-        plane = column[offset::8]
-        if plane == plane[:1] * len(plane):
-            planes.append(plane[0] if plane else 0)
-        else:
-            planes.append(binascii.b2a_base64(zlib.compress(plane, 1), newline=False).decode())
+    planes = [
+        binascii.b2a_base64(zlib.compress(plane, 1), newline=False).decode()
+        if len(plane) > 1
+        else sum(plane)
+        for plane in _decoder.byte_planes(column, as_distance)
+    ]
     return {"length": len(column) // 8, "planes": planes}

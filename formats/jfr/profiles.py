@@ -89,6 +89,11 @@ class Gatherer:
     def needs(self, entry: ChunkEntry) -> bool:
         return id(entry) in self._parts or bool(self._leaks and catalog.FREE in entry.counts)
 
+    def check(self, context: Context) -> None:
+        """Raises what `add` would, before any work is done."""
+        if part := self._parts.get(id(context.chunk.entry)):
+            list(_queries(self.plan, part, self._selector, context))
+
     def add(self, context: Context) -> None:
         chunk = context.chunk
         if self._leaks:

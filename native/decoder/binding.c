@@ -22,16 +22,6 @@ int column_converter(PyObject *object, void *address) {
     return Py_CLEANUP_SUPPORTED;
 }
 
-PyObject *column_varints(PyObject *Py_UNUSED(module), PyObject *args) {
-    Column column;
-    if (!PyArg_ParseTuple(args, "O&", column_converter, &column)) return NULL;
-    Buffer packed = {0};
-    for (size_t row = 0; row < column.count; row++)
-        buffer_varint(&packed, (uint64_t)column.values[row]);
-    PyBuffer_Release(&column.view);
-    return take_bytes(&packed);
-}
-
 PyObject *take_bytes(Buffer *buffer) {
     PyObject *bytes =
         buffer->failed || PyErr_Occurred()

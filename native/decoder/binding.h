@@ -28,8 +28,6 @@ typedef struct {
 // For "O&". After a successful parse, release `view`.
 int column_converter(PyObject *object, void *column);
 
-PyObject *column_varints(PyObject *module, PyObject *args);
-
 // Both empty the buffers that they are given, whatever the outcome.
 PyObject *take_bytes(Buffer *buffer);
 PyObject *take_columns(Buffer *columns, Py_ssize_t count);

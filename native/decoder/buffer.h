@@ -18,6 +18,12 @@ typedef struct {
 #define ITEM_COUNT(type, buffer) ((buffer).size / sizeof(type))
 #define PUSH(type, buffer, ...) buffer_append(&(buffer), &(type){__VA_ARGS__}, sizeof(type))
 
+#ifdef __GNUC__
+#define PREFETCH(address) __builtin_prefetch(address)
+#else
+#define PREFETCH(address) ((void)(address))
+#endif
+
 bool buffer_grow(Buffer *buffer, size_t more);
 void buffer_free(Buffer *buffer);
 

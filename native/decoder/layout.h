@@ -91,6 +91,11 @@ static inline void read_slots(Cursor *cursor, const Type *type, Slot *slots) {
     }
 }
 
+// 0 for the position -1.
+static inline uint64_t varint_at(const Slot *slots, int position) {
+    return position < 0 ? 0 : slots[position].varint;
+}
+
 // An integer at its own width, sign extended.
 static inline int64_t narrow_integer(Kind kind, uint64_t varint) {
     switch (kind) {

@@ -3,6 +3,7 @@
 #include "decoder/frames.h"
 #include "decoder/legacy.h"
 #include "decoder/objects.h"
+#include "decoder/packing.h"
 #include "decoder/selection.h"
 #include "decoder/tally.h"
 
@@ -13,6 +14,8 @@ static PyMethodDef functions[] = {
     {"metadata_span", metadata_span, METH_VARARGS, NULL},
     {"metadata_tree", metadata_tree, METH_VARARGS, NULL},
     {"translate_legacy", translate_legacy, METH_VARARGS, NULL},
+    {"byte_planes", column_byte_planes, METH_VARARGS, NULL},
+    {"write_paths", write_paths, METH_VARARGS, NULL},
     {"varints", column_varints, METH_VARARGS, NULL},
     {0},
 };

@@ -2,7 +2,7 @@
 
 #include "decoder/stacks.h"
 
-enum { BATCH_ROWS = 8192 };
+enum { BATCH_ROWS = 8192, GROUP_ROWS = 32 };
 enum { OFFSETS, TIMES, NODES, THREADS, WEIGHTS, KEYS, BATCH_COLUMNS };
 
 // Python's `Leaf` has the same order.
@@ -46,7 +46,7 @@ typedef struct {
 
 static int64_t ask(Question *question, const Slot *slots, int position) {
     if (question->function == Py_None) return 0;
-    uint64_t key = position < 0 ? 0 : slots[position].varint;
+    uint64_t key = varint_at(slots, position);
     uint32_t known = idmap_get(&question->answers, key);
     if (known != ABSENT) return (int64_t)known - 1;
     PyObject *object = PyObject_CallFunction(question->function, "K", (unsigned long long)key);
@@ -76,43 +76,51 @@ static int64_t weigh(const Selection *selection, const Query *query) {
     return weight > 0 ? (int64_t)(weight < MAX_WEIGHT ? weight + 0.5 : MAX_WEIGHT) : 0;
 }
 
-static Marked resolve_stack(Selection *selection, const Query *query) {
-    Stacks *stacks = selection->chunk->stacks;
-    Trace *trace =
-        stacks_trace(stacks, query->stack < 0 ? 0 : selection->slots[query->stack].varint);
-    if (!trace) return FAILED;
-    if (query->leaf < 0) return trace->node;
-    uint64_t key = selection->slots[query->leaf].varint;
+// An event whose stack is yet to be resolved.
+typedef struct {
+    int64_t values[BATCH_COLUMNS];
+    const Query *query;
+    uint64_t stack_key, leaf_key;
+    Trace *trace;
+} Row;
+
+static Marked resolve_stack(Stacks *stacks, const Row *row) {
+    const Query *query = row->query;
+    Trace *trace = row->trace;
+    if (!trace->node.id) stacks_resolve(stacks, trace);
+    if (query->leaf < 0 || trace->node.id == ABSENT) return trace->node;
     if (query->leaf_kind == LEAF_CLASS)
-        return stacks_add_class(stacks, trace, query->type->fields[query->leaf].type, key);
-    return stacks_add_method(stacks, trace, key, query->leaf_kind == LEAF_METHOD_UNLESS_TOP);
+        return stacks_add_class(stacks, trace, query->type->fields[query->leaf].type,
+                                row->leaf_key);
+    return stacks_add_method(stacks, trace, row->leaf_key,
+                             query->leaf_kind == LEAF_METHOD_UNLESS_TOP);
 }
 
 typedef enum { KEPT, DROPPED, ERROR } Verdict;
 
-static Verdict read_row(Selection *selection, Query *query, int64_t *row) {
+static Verdict read_row(Selection *selection, Query *query, Row *row) {
     const Slot *slots = selection->slots;
-    row[TIMES] = 0;
+    int64_t *values = row->values;
+    values[TIMES] = values[NODES] = 0;
     if (query->time >= 0) {
-        row[TIMES] = clock_epoch_ns(&selection->chunk->clock, (int64_t)slots[query->time].varint);
-        if (row[TIMES] < selection->from_ns || row[TIMES] > selection->to_ns) return DROPPED;
+        values[TIMES] =
+            clock_epoch_ns(&selection->chunk->clock, (int64_t)slots[query->time].varint);
+        if (values[TIMES] < selection->from_ns || values[TIMES] > selection->to_ns) return DROPPED;
     }
     int64_t answer = ask(&query->gate_answer, slots, query->gate);
-    if (answer >= 0) answer = row[THREADS] = ask(&query->thread_number, slots, query->thread);
+    if (answer >= 0) answer = values[THREADS] = ask(&query->thread_number, slots, query->thread);
     if (answer < 0) return answer == -1 ? DROPPED : ERROR;
-    row[NODES] = 0;
-    if (query->resolves_stack) {
-        Marked node = resolve_stack(selection, query);
-        if (node.id == ABSENT) return ERROR;
-        if (node.marks != selection->required_marks) return DROPPED;
-        row[NODES] = node.id;
-    }
-    row[WEIGHTS] = weigh(selection, query);
-    row[KEYS] = query->key < 0 ? 0 : (int64_t)slots[query->key].varint;
+    values[WEIGHTS] = weigh(selection, query);
+    values[KEYS] = (int64_t)varint_at(slots, query->key);
+    row->query = query;
+    row->stack_key = varint_at(slots, query->stack);
+    row->leaf_key = varint_at(slots, query->leaf);
+    if (query->resolves_stack)
+        idmap_prefetch(&selection->chunk->stacks->trace_pool->by_key, row->stack_key);
     return KEPT;
 }
 
-static Verdict read_record(Selection *selection, size_t span_end, int64_t *row) {
+static Verdict read_record(Selection *selection, size_t span_end, Row *row) {
     Chunk *chunk = selection->chunk;
     size_t offset = selection->offset;
     Record record = record_at(chunk->view.buf, span_end, offset);
@@ -126,7 +134,7 @@ static Verdict read_record(Selection *selection, size_t span_end, int64_t *row) 
         note_malformed(&chunk->malformed_events, offset, record.size);
         return DROPPED;
     }
-    row[OFFSETS] = (int64_t)offset;
+    row->values[OFFSETS] = (int64_t)offset;
     return read_row(selection, query, row);
 }
 
@@ -142,26 +150,56 @@ static size_t find_next_record(Selection *selection) {
     return 0;
 }
 
-static PyObject *selection_next(PyObject *self) {
-    Selection *selection = (Selection *)self;
-    Buffer columns[BATCH_COLUMNS] = {{0}};
-    bool is_ready = !selection->resolves_stacks ||
-                    stacks_prepare(selection->chunk, selection->table, selection->trace_type);
-    Verdict verdict = is_ready ? DROPPED : ERROR;
-    for (int at = 0; at < BATCH_COLUMNS; at++)
-        if (!buffer_reserve(&columns[at], BATCH_ROWS * sizeof(int64_t))) verdict = ERROR;
-    size_t rows = 0, span_end;
-    while (verdict != ERROR && rows < BATCH_ROWS && (span_end = find_next_record(selection))) {
-        int64_t row[BATCH_COLUMNS];
-        verdict = read_record(selection, span_end, row);
-        if (verdict != KEPT) continue;
-        for (int at = 0; at < BATCH_COLUMNS; at++) ITEMS(int64_t, columns[at])[rows] = row[at];
-        rows++;
+// Each step is taken for all the rows at once, as the wait for memory is most of its cost.
+static bool add_rows(Selection *selection, Row *rows, size_t count, Buffer *columns) {
+    Stacks *stacks = selection->chunk->stacks;
+    const Row *end = rows + count;
+    for (Row *row = rows; row < end; row++)
+        row->trace = row->query->resolves_stack ? stacks_find(stacks, row->stack_key) : NULL;
+    for (const Row *row = rows; row < end; row++)
+        if (row->trace && !row->trace->node.id) stacks_prefetch_frames(stacks, row->trace);
+    size_t kept = ITEM_COUNT(int64_t, columns[0]);
+    for (Row *row = rows; row < end; row++) {
+        if (row->trace) {
+            Marked node = resolve_stack(stacks, row);
+            if (node.id == ABSENT) return false;
+            if (node.marks != selection->required_marks) continue;
+            row->values[NODES] = node.id;
+        }
+        for (int at = 0; at < BATCH_COLUMNS; at++)
+            ITEMS(int64_t, columns[at])[kept] = row->values[at];
+        kept++;
     }
-    if (verdict == ERROR || selection->chunk->out_of_memory) raise_failure();
-    for (int at = 0; at < BATCH_COLUMNS; at++) columns[at].size = rows * sizeof(int64_t);
+    for (int at = 0; at < BATCH_COLUMNS; at++) columns[at].size = kept * sizeof(int64_t);
+    return true;
+}
+
+static bool fill_batch(Selection *selection, Buffer *columns) {
+    if (selection->resolves_stacks &&
+        !stacks_prepare(selection->chunk, selection->table, selection->trace_type))
+        return false;
+    for (int at = 0; at < BATCH_COLUMNS; at++)
+        if (!buffer_reserve(&columns[at], BATCH_ROWS * sizeof(int64_t))) return false;
+    size_t span_end = 1;
+    while (span_end && ITEM_COUNT(int64_t, columns[0]) + GROUP_ROWS <= BATCH_ROWS) {
+        Row rows[GROUP_ROWS];
+        size_t count = 0;
+        while (count < GROUP_ROWS && (span_end = find_next_record(selection))) {
+            Verdict verdict = read_record(selection, span_end, &rows[count]);
+            if (verdict == ERROR) return false;
+            count += verdict == KEPT;
+        }
+        if (!add_rows(selection, rows, count, columns)) return false;
+    }
+    return !selection->chunk->out_of_memory;
+}
+
+static PyObject *selection_next(PyObject *self) {
+    Buffer columns[BATCH_COLUMNS] = {{0}};
+    if (!fill_batch((Selection *)self, columns)) raise_failure();
+    bool is_empty = !columns[0].size;
     PyObject *batch = take_columns(columns, BATCH_COLUMNS);
-    if (!rows) Py_CLEAR(batch);
+    if (is_empty) Py_CLEAR(batch);
     return batch;
 }
 

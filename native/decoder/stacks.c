@@ -107,10 +107,6 @@ static uint32_t type_subject(Stacks *stacks, uint64_t key) {
     return remember(&stacks->type_subjects, key, subject);
 }
 
-static uint64_t varint_at(const Slot *slots, int position) {
-    return position < 0 ? 0 : slots[position].varint;
-}
-
 // Reads the next frame, however it is laid out. Gives its label.
 static uint32_t read_any_frame(Stacks *stacks, Cursor *frames, uint32_t *method) {
     Cursor constant, *frame = frames;
@@ -222,14 +218,19 @@ static Marked resolve_trace(Stacks *stacks, uint32_t entry) {
     return resolve_frames(stacks, frames, depth, root);
 }
 
-Trace *stacks_trace(Stacks *stacks, uint64_t key) {
-    uint32_t entry = idmap_get(&stacks->trace_pool->by_key, key);
-    Trace *trace = entry == ABSENT ? &stacks->no_trace : &stacks->traces[entry];
-    if (entry == ABSENT && key) stacks->chunk->unresolved_stacks++;
-    if (!trace->node.id)
-        trace->node =
-            entry == ABSENT ? marker(stacks, ROLE_NO_STACK) : resolve_trace(stacks, entry);
-    return trace->node.id == ABSENT ? NULL : trace;
+void stacks_prefetch_frames(const Stacks *stacks, const Trace *trace) {
+    enum { CACHE_LINE = 64, MOST_BYTES = 1024 };
+    if (trace == &stacks->no_trace) return;
+    const Entry *entry = &ITEMS(Entry, stacks->trace_pool->entries)[trace - stacks->traces];
+    for (size_t at = entry->start; at < entry->end && at - entry->start < MOST_BYTES;
+         at += CACHE_LINE)
+        PREFETCH((const uint8_t *)stacks->chunk->view.buf + at);
+}
+
+void stacks_resolve(Stacks *stacks, Trace *trace) {
+    trace->node = trace == &stacks->no_trace
+                      ? marker(stacks, ROLE_NO_STACK)
+                      : resolve_trace(stacks, (uint32_t)(trace - stacks->traces));
 }
 
 static Marked add_leaf(Stacks *stacks, Trace *trace, uint32_t label) {

@@ -52,8 +52,23 @@ typedef struct Stacks {
 bool stacks_prepare(Chunk *chunk, FrameTable *table, const Type *trace_type);
 void stacks_free(Stacks *stacks);
 
-// Null on failure. A trace that is missing or empty is the one frame that says so.
-Trace *stacks_trace(Stacks *stacks, uint64_t key);
+// The trace with that key, which may be missing. Finding many before resolving them lets their
+// memory be fetched at the same time.
+static inline Trace *stacks_find(Stacks *stacks, uint64_t key) {
+    uint32_t entry = idmap_get(&stacks->trace_pool->by_key, key);
+    if (entry == ABSENT) {
+        stacks->chunk->unresolved_stacks += key != 0;
+        return &stacks->no_trace;
+    }
+    PREFETCH(&stacks->traces[entry]);
+    PREFETCH(&ITEMS(Entry, stacks->trace_pool->entries)[entry]);
+    return &stacks->traces[entry];
+}
+
+void stacks_prefetch_frames(const Stacks *stacks, const Trace *trace);
+
+// Sets the trace's node, or fails it. One that is missing or empty is the one frame that says so.
+void stacks_resolve(Stacks *stacks, Trace *trace);
 
 // Each gives the trace's node with a leaf added, or as it is if the key refers to nothing.
 Marked stacks_add_class(Stacks *stacks, Trace *trace, const Type *type, uint64_t key);

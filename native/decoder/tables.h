@@ -34,6 +34,10 @@ static inline IdSlot *idmap_slot(const IdMap *map, uint64_t key) {
     }
 }
 
+static inline void idmap_prefetch(const IdMap *map, uint64_t key) {
+    if (map->slots) PREFETCH(&map->slots[hash_number(key) >> map->shift]);
+}
+
 static inline uint32_t idmap_get(const IdMap *map, uint64_t key) {
     return map->slots ? ~idmap_slot(map, key)->inverted_value : ABSENT;
 }

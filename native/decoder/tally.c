@@ -7,7 +7,7 @@
 #include "decoder/tables.h"
 
 // Past MANY_CELLS, buckets also double until FEW_BUCKETS are left.
-enum { MAX_BUCKETS = 512, FEW_BUCKETS = 32, MANY_CELLS = 250000, WIDEST_SHIFT = 63 };
+enum { MAX_BUCKETS = 512, FEW_BUCKETS = 64, MANY_CELLS = 50000, WIDEST_SHIFT = 63 };
 enum { NODES, THREADS, TIMES, WEIGHTS, COUNTS, TALLY_COLUMNS };
 
 // What one thread did at one node.
@@ -31,7 +31,7 @@ typedef struct {
     int64_t earliest_ns, latest_ns, total;
 } Tally;
 
-static bool add_cell(Tally *tally, Cell added) {
+static inline bool add_cell(Tally *tally, Cell added) {
     uint32_t *recent = &ITEMS(Series, tally->series)[added.series].recent_cell;
     Cell *cells = ITEMS(Cell, tally->cells);
     uint32_t at = *recent, passed = ABSENT;
@@ -46,10 +46,14 @@ static bool add_cell(Tally *tally, Cell added) {
         if ((added.bucket > cells[at].bucket) != is_later) break;
     }
     uint32_t index = (uint32_t)ITEM_COUNT(Cell, tally->cells);
-    added.neighbours[is_later] = at;
-    added.neighbours[!is_later] = passed;
-    if (index == ABSENT || !buffer_append(&tally->cells, &added, sizeof added)) return false;
+    if (index == ABSENT || !buffer_reserve(&tally->cells, sizeof added)) return false;
+    tally->cells.size += sizeof added;
     cells = ITEMS(Cell, tally->cells);
+    cells[index] = (Cell){added.series,
+                          {is_later ? passed : at, is_later ? at : passed},
+                          added.bucket,
+                          added.weight,
+                          added.count};
     if (passed != ABSENT) cells[passed].neighbours[is_later] = index;
     if (at != ABSENT) cells[at].neighbours[!is_later] = index;
     *recent = index;
@@ -96,6 +100,23 @@ static uint32_t find_series(Tally *tally, uint32_t node, uint32_t thread) {
     return idmap_put(&tally->series_of_key, key, series) ? series : ABSENT;
 }
 
+// A row leads through three tables, so each is asked for a few rows before it is needed.
+static void prefetch_rows(const Tally *tally, const Column *nodes, size_t row) {
+    enum { LEAD = 6 };
+    const uint32_t *first = ITEMS(uint32_t, tally->first_series);
+    size_t known = ITEM_COUNT(uint32_t, tally->first_series);
+    if (row + (size_t)3 * LEAD >= nodes->count) return;
+    uint64_t near = (uint64_t)nodes->values[row + LEAD],
+             middle = (uint64_t)nodes->values[row + (size_t)2 * LEAD],
+             far = (uint64_t)nodes->values[row + (size_t)3 * LEAD];
+    if (far < known) PREFETCH(&first[far]);
+    if (middle < known && first[middle] != ABSENT)
+        PREFETCH(&ITEMS(Series, tally->series)[first[middle]]);
+    if (near >= known || first[near] == ABSENT) return;
+    uint32_t cell = ITEMS(Series, tally->series)[first[near]].recent_cell;
+    if (cell != ABSENT) PREFETCH(&ITEMS(Cell, tally->cells)[cell]);
+}
+
 static bool add_row(Tally *tally, const Column *columns, size_t row) {
     int64_t weight = columns[WEIGHTS].values[row], time_ns = columns[TIMES].values[row];
     if (weight < 0 || weight > INT64_MAX - tally->total) {
@@ -103,6 +124,7 @@ static bool add_row(Tally *tally, const Column *columns, size_t row) {
         return false;
     }
     tally->total += weight;
+    prefetch_rows(tally, &columns[NODES], row);
     if (time_ns < 0) time_ns = 0;
     if (time_ns < tally->earliest_ns) tally->earliest_ns = time_ns;
     if (time_ns > tally->latest_ns) tally->latest_ns = time_ns;
