@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from jfrtool.cli import options as o
+from jfrtool.cli.cores import spread_over_cores
 from jfrtool.cli.destination import STANDARD_OUTPUT, destination
 from jfrtool.cli.selection import selects
-from jfrtool.cli.sharing import sharing
 from jfrtool.cli.terminal import headline, note, reading
 from jfrtool.formats.calltree import View
 from jfrtool.formats.errors import UsageError
@@ -89,12 +89,17 @@ def _convert(
     if form == "parquet":
         require("pyarrow", "--parquet")
     with (
-        nullcontext(Recording) if output.needs_events else sharing([inputs], scheduler) as read,
+        nullcontext(Recording)
+        if output.needs_events
+        else spread_over_cores([inputs], scheduler) as read,
         reading(inputs, strict, read) as recording,
         destination(path, output, recording.files) as out,
     ):
         if form == "jfr":
-            output.load().write(recording, request, out)
+            from jfrtool.formats.compression import packed
+
+            with packed(out, path) as stream:
+                output.load().write(recording, request, stream)
         else:
             request = request._replace(
                 keeps_time=output.uses_time,

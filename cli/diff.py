@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from jfrtool.cli import options as o
+from jfrtool.cli.cores import spread_over_cores
 from jfrtool.cli.destination import STANDARD_OUTPUT, destination
 from jfrtool.cli.selection import selects
-from jfrtool.cli.sharing import sharing
 from jfrtool.cli.terminal import headline, note, reading
 from jfrtool.formats.calltree import View
 from jfrtool.formats.diff import Comparison, compare
@@ -60,7 +60,7 @@ def diff(
     chosen = DIFF_OUTPUTS[form]
     path = output or (STANDARD_OUTPUT if chosen.is_text else Path("diff.html"))
     with (
-        sharing([[before], [after]]) as read,
+        spread_over_cores([[before], [after]]) as read,
         reading([before], strict, read) as old,
         reading([after], strict, read) as new,
         destination(path, chosen, [*old.files, *new.files]) as out,

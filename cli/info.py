@@ -1,7 +1,7 @@
 """`jfrtool info`."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Annotated, Any
 
@@ -12,6 +12,7 @@ from jfrtool.cli.terminal import MAX_WARNINGS, note, reading, standard_output
 from jfrtool.formats.errors import JfrtoolError
 from jfrtool.formats.jfr.texts import all_strings
 from jfrtool.formats.recording import Recording
+from jfrtool.formats.scrub.hiding import without_folders
 from jfrtool.formats.summary import Summary
 from jfrtool.formats.text import printable
 from jfrtool.formats.units import counted, format_duration, format_time, format_weight, listed
@@ -116,7 +117,7 @@ def _markdown(summary: Summary) -> Iterator[str]:
     )
     if summary.recording.damage:
         yield f"| Damage | in {counted(len(summary.recording.damage), 'place')} |"
-    for heading, amounts in _tables(summary):
+    for heading, amounts in _tables(summary, without_folders):
         yield from ("", f"| {heading} | |", "|---|--:|")
         yield from (
             f"| {code(name)} | {amount} |"
@@ -126,7 +127,9 @@ def _markdown(summary: Summary) -> Iterator[str]:
             yield f"| and {len(amounts) - _MARKDOWN_ROWS} more | |"
 
 
-def _tables(summary: Summary) -> list[tuple[str, dict[str, str]]]:
+def _tables(
+    summary: Summary, method_name: Callable[[str], str] = str
+) -> list[tuple[str, dict[str, str]]]:
     def shown(counts: Mapping[str, int]) -> dict[str, str]:
         return {name: f"{count:,}" for name, count in counts.items()}
 
@@ -136,7 +139,9 @@ def _tables(summary: Summary) -> list[tuple[str, dict[str, str]]]:
             name: format_weight(total, unit) for name, (unit, total) in summary.profiles.items()
         },
         "Hottest methods (self)": {
-            each.name: f"{each.self / whole:.1%}" for each in summary.hottest if each.self
+            method_name(each.name): f"{each.self / whole:.1%}"
+            for each in summary.hottest
+            if each.self
         },
         "Events": shown(summary.recording.event_counts),
         "Lost": shown(+summary.background.lost),

@@ -10,12 +10,13 @@ import typer
 from jfrtool.cli import options as o
 from jfrtool.cli.destination import STANDARD_OUTPUT, destination
 from jfrtool.cli.terminal import note, reading
+from jfrtool.formats.compression import packed
 from jfrtool.formats.errors import JfrtoolError, UsageError
 from jfrtool.formats.filters import Filters
 from jfrtool.formats.jfr import writer
 from jfrtool.formats.outputs import OUTPUTS
 from jfrtool.formats.request import Request
-from jfrtool.formats.scrub.packing import newest_that_fits, packed, parse_size
+from jfrtool.formats.scrub.fitting import newest_that_fits, parse_size
 from jfrtool.formats.scrub.pseudonyms import Pseudonyms
 from jfrtool.formats.scrub.scrubber import Choices, Scrubber
 from jfrtool.formats.units import EPOCH, format_bytes, format_duration, format_time, listed
@@ -125,7 +126,8 @@ def _report(scrubber: Scrubber) -> Iterator[str]:
         for place, count in sorted(scrubber.survey.unsafe.items())
         if place.rpartition(".")[0] not in scrubber.dropped_events
     ]
-    yield "removed or replaced:" if rows else "no text had to be removed"
+    yield "removed or replaced:" if rows or scrubber.emptied else "no text had to be removed"
     yield from (f"{count:9,}  {what}" for count, what in rows)
+    yield from (f"{'all':>9}  {place}" for place in sorted(scrubber.emptied))
     yield "text that remains:"
     yield from (f"  {kind}" for kind in sorted({"type and field names", *scrubber.remaining}))

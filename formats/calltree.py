@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from jfrtool.formats import _decoder
 from jfrtool.formats.columns import column, numbers
+from jfrtool.formats.errors import NothingSelected
 from jfrtool.formats.profile import Profile, Thread
 from jfrtool.formats.text import printable
 
@@ -32,6 +33,12 @@ class View(NamedTuple):
 
     def least_weight(self, total: int) -> float:
         return total * self.minwidth / 100
+
+    def check_width(self, widest: int, total: int) -> None:
+        if not widest >= self.least_weight(total):
+            raise NothingSelected(
+                f"nothing is as large as --minwidth; the largest is {widest / total:.2%}"
+            )
 
 
 def join_by_name(
@@ -113,6 +120,7 @@ class CallTree:
         """With 0 for the stacks that the view leaves out."""
         if not self._view.minwidth and self._view.top is None:
             return self.selves
+        self._view.check_width(max(self.selves), self.totals[0])
         least = self._view.least_weight(self.totals[0])
         wide_enough = (row for row, weight in enumerate(self.selves) if weight and weight >= least)
         kept = set(sorted(wide_enough, key=lambda row: -self.selves[row])[: self._view.top])

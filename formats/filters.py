@@ -33,7 +33,7 @@ class Filters(NamedTuple):
         cls,
         start: str | datetime | None = None,
         end: str | datetime | None = None,
-        threads: str | Iterable[str] | None = None,
+        threads: str | int | Iterable[str | int] | None = None,
         states: str | Iterable[str] | None = None,
         include: str | Iterable[str] | None = None,
         exclude: str | Iterable[str] | None = None,
@@ -80,8 +80,8 @@ def plain_state(state: str) -> str:
     return state.strip().lower().removeprefix("state_")
 
 
-def _several(given: str | Iterable[str] | None) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given or ())
+def _several(given: str | int | Iterable[str | int] | None) -> tuple[str, ...]:
+    return tuple(map(str, [given] if isinstance(given, str | int) else given or ()))
 
 
 def _compile(patterns: str | Iterable[str] | None) -> tuple[re.Pattern[str], ...]:

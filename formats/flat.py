@@ -22,15 +22,16 @@ def functions(profile: Profile, view: View) -> list[Function]:
         if row >= counted_until[label]:
             totals[label] += total
             counted_until[label] = row + size
+    view.check_width(max(totals), profile.total)
     least = max(view.least_weight(profile.total), 1)
     found = [each for each in map(Function, tree.names, selves, totals) if each.total >= least]
     return sorted(found, key=lambda each: (-each.self, -each.total))[: view.top]
 
 
 def write(profile: Profile, view: View, out: BinaryIO) -> None:
-    whole = profile.total
+    rows, whole = functions(profile, view), profile.total
     width = max(len(str(whole)), len("total"))
     out.write(f"{'self':>{width}}   self %  {'total':>{width}}  total %  name\n".encode())
-    for name, self, total in functions(profile, view):
+    for name, self, total in rows:
         numbers = f"{self:{width}}  {self / whole:7.2%}  {total:{width}}  {total / whole:7.2%}"
         out.write(f"{numbers}  {name}\n".encode())

@@ -21,6 +21,7 @@ from jfrtool.formats.inputs import Input, is_stream, size_of
 from jfrtool.formats.jfr.chunk import ChunkEntry
 from jfrtool.formats.jfr.profiles import NoWeight, Plan
 from jfrtool.formats.jfr.records import Record
+from jfrtool.formats.jfr.sources import Traits
 from jfrtool.formats.observer import Damage, Observer, SilentObserver
 from jfrtool.formats.recording import Recording
 from jfrtool.formats.request import Findings, Harvest, Request, choose
@@ -56,7 +57,7 @@ class Fleet(Recording):
         found = []
         for files, index in self._map("Indexing", _index_piece):
             at = len(self.chunks)
-            self.sources.sampled |= {at + each: names for each, names in index.sampled.items()}
+            self.sources.traits |= {at + each: traits for each, traits in index.traits.items()}
             self.chunks += index.chunks
             self.texts += index.texts
             found += [self._as_named(each, files) for each in index.damage]
@@ -152,7 +153,7 @@ class _Piece(Recording):
 class _Index(NamedTuple):
     chunks: list[ChunkEntry]
     texts: list[Input]
-    sampled: dict[int, set[str]]
+    traits: dict[int, Traits]
     damage: list[Damage]
 
 
@@ -160,7 +161,7 @@ def _index_piece(files: list[Path]) -> _Index:
     piece = _Piece(files)
     piece.sources.classify()
     chunks = [entry._replace(checkpoints=b"", intact_runs=b"") for entry in piece.chunks]
-    return _Index(chunks, piece.texts, piece.sources.sampled, piece.damage)
+    return _Index(chunks, piece.texts, piece.sources.traits, piece.damage)
 
 
 def _read_piece(

@@ -7,8 +7,8 @@ import mmap
 import os
 import stat
 import sys
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
@@ -132,9 +132,12 @@ class Unpacker:
         self._spool = spool
         self._observer = observer
         self._allowed_bytes = 0
+        self.failures: list[Unreadable] = []  # of the members that gave nothing
 
     def unpack(self, path: Path) -> Iterator[Input]:
         if str(path) == STANDARD_INPUT:
+            if sys.stdin is None:
+                raise Unreadable("standard input", "it is closed")
             whole = self._copy("standard input", sys.stdin.buffer)
         elif stat.S_ISREG(path.stat().st_mode):
             whole = Input.of(str(path), path)
@@ -160,10 +163,13 @@ class Unpacker:
         if nesting == MAX_ARCHIVE_NESTING:
             raise Unreadable(packed.name, f"archives nest past the limit of {nesting} levels")
         with packed.open() as file:
-            for name, stream in _members(packed.name, magic, file):
-                with stream:
-                    plain = self._decompress(name, stream, file, packed.size)
-                yield from self._expand(plain, nesting + 1)
+            for name, open_member in _members(packed.name, magic, file):
+                try:
+                    with open_member() as stream:
+                        plain = self._decompress(name, stream, file, packed.size)
+                    yield from self._expand(plain, nesting + 1)
+                except Unreadable as failure:
+                    self.failures.append(failure)
 
     def _decompress(self, name: str, stream: Any, packed: IO[bytes], packed_size: int) -> Input:
         path = self._spool.new_path()
@@ -192,35 +198,39 @@ class Unpacker:
             return b""
 
 
-def _members(name: str, magic: bytes, file: IO[bytes]) -> Iterator[tuple[str, Any]]:
-    """Each library is imported only when a file needs it."""
+def _members(name: str, magic: bytes, file: IO[bytes]) -> list[tuple[str, Callable[[], Any]]]:
+    """Names, and how to open each. A library is imported only when a file needs it."""
     if magic == _ZIP:
-        yield from _zip_members(name, file)
-    elif magic == _LZ4:
+        return _zip_members(name, file)
+    if magic == _LZ4:
         import lz4.frame
 
-        yield name, lz4.frame.open(file)
-    elif magic == _ZSTD:
+        return [(name, partial(lz4.frame.open, file))]
+    if magic == _ZSTD:
         if sys.version_info >= (3, 14):
             from compression import zstd
         else:
             from backports import zstd
-        yield name, zstd.open(file)
-    else:
-        import gzip
+        return [(name, partial(zstd.open, file))]
+    import gzip
 
-        yield name, gzip.GzipFile(fileobj=file)
+    return [(name, partial(gzip.open, file))]
 
 
-def _zip_members(name: str, file: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
+def _zip_members(name: str, file: IO[bytes]) -> list[tuple[str, Callable[[], Any]]]:
     import zipfile
 
-    try:
-        archive = zipfile.ZipFile(file)
-        for member in archive.infolist():
-            if not member.is_dir() and not member.filename.startswith("__MACOSX/"):
-                yield f"{name}:{member.filename}", archive.open(member)
-    except (zipfile.BadZipFile, RuntimeError, ValueError) as error:
-        raise Unreadable(
-            name, f"this zip archive is cut short, corrupt or encrypted: {error}"
-        ) from error
+    def checked(name: str, open_it: Callable[[Any], Any], what: object) -> Any:
+        try:
+            return open_it(what)
+        except (zipfile.BadZipFile, RuntimeError, ValueError, OSError) as error:
+            cause = f"this zip archive is cut short, corrupt or encrypted: {error}"
+            raise Unreadable(name, cause) from error
+
+    archive = checked(name, zipfile.ZipFile, file)
+    named = [
+        (f"{name}:{member.filename}", member)
+        for member in archive.infolist()
+        if not member.filename.endswith("/") and not member.filename.startswith("__MACOSX/")
+    ]
+    return [(each, partial(checked, each, archive.open, member)) for each, member in named]

@@ -37,7 +37,9 @@ OUTPUTS = {
     "flat": Output("flat", is_text=True),
     "tree": Output("tree", is_text=True),
     "traces": Output("traces", is_text=True),
-    "jfr": Output("jfr.writer", (".out.jfr", ".jfr"), is_binary=True, needs_events=True),
+    "jfr": Output(
+        "jfr.writer", (".out.jfr", ".jfr", ".jfr.gz", ".jfr.zip"), is_binary=True, needs_events=True
+    ),
     "svg": Output("flamegraph.svg", (".svg",)),
     "pprof": Output("pprof", (".pb.gz", ".pprof"), is_binary=True),
     "speedscope": Output("speedscope", (".speedscope.json",)),

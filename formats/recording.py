@@ -68,17 +68,26 @@ class Recording:
         for damage in found:
             self.observer.damaged(damage)
 
-    def _add(self, path: Path) -> Iterator[Damage]:
+    def _add(self, path: Path) -> list[Damage]:
+        unpacker = Unpacker(self._spool, self.observer)
+        chunks_before, texts_before = len(self.chunks), len(self.texts)
+        found: list[Damage] = []
         try:
-            files = list(Unpacker(self._spool, self.observer).unpack(path))
-            if not files:
-                raise Unreadable(str(path), "this archive holds no files")
-            for file in files:
-                yield from self._add_plain(file)
-        except Unreadable as error:
-            yield Damage(error.name, 0, None, error.cause)
+            for file in unpacker.unpack(path):
+                found += self._add_plain(file)
+        except Unreadable as failure:
+            unpacker.failures.append(failure)
         except OSError as error:
-            yield Damage(str(path), 0, None, f"cannot be read: {error.strerror}")
+            unpacker.failures.append(Unreadable(str(path), f"cannot be read: {error.strerror}"))
+        found += [Damage(each.name, 0, None, each.cause) for each in unpacker.failures]
+        if len(self.chunks) > chunks_before:
+            # A note beside a recording may happen to end in a number.
+            cause = "this text is left out, as its archive holds recordings"
+            found += [Damage(each.name, 0, each.size, cause) for each in self.texts[texts_before:]]
+            del self.texts[texts_before:]
+        elif not found and len(self.texts) == texts_before:
+            found.append(Damage(str(path), 0, None, "this archive holds no files"))
+        return found
 
     def _add_plain(self, file: Input) -> list[Damage]:
         if not file.size:
@@ -168,7 +177,7 @@ class Recording:
         count: bool = False,
         start: str | datetime | None = None,
         end: str | datetime | None = None,
-        thread: str | Iterable[str] | None = None,
+        thread: str | int | Iterable[str | int] | None = None,
         state: str | Iterable[str] | None = None,
         include: str | Iterable[str] | None = None,
         exclude: str | Iterable[str] | None = None,

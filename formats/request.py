@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from jfrtool.formats.errors import JfrtoolError, NothingSelected, UsageError
 from jfrtool.formats.filters import Filters
+from jfrtool.formats.inputs import Input
 from jfrtool.formats.jfr.background import Background
 from jfrtool.formats.jfr.catalog import PROFILES, Measure
 from jfrtool.formats.jfr.chunk import ChunkEntry
@@ -136,18 +137,39 @@ def _make(recording: Recording, request: Request, plans: list[Plan]) -> list[Pro
         inputs=tuple(dict.fromkeys(file.base_name for file in recording.inputs)),
         span_ns=(max(start, first), min(end, last)) if recording.chunks else None,
     )
+    shared_remarks = [*_repeats(recording)]
+    if unseen := sorted(request.filters.states - selector.seen_states.keys()):
+        shared_remarks.append(f"no sample is in the state {listed(unseen)}")
     profiles = []
     for gatherer in harvest.gatherers:
         plan = gatherer.plan
         own_origin = origin._replace(
             event_types=plan.event_types + ("collapsed stacks",) * bool(recording.texts),
-            remarks=(*origin.remarks, *plan.remarks, *gatherer.finish(), *harvest.text_remarks),
+            remarks=(
+                *origin.remarks,
+                *shared_remarks,
+                *plan.remarks,
+                *gatherer.finish(),
+                *harvest.text_remarks,
+            ),
         )
         profiles.append(Profile(plan.name, plan.unit, own_origin, gatherer.builder))
     if not profiles[0].total:
         why = _why_empty(profiles[0], selector)
         raise NothingSelected(f"{recording.name}: the {profiles[0].name} profile {why}")
     return [profile for profile in profiles if profile.total]
+
+
+def _repeats(recording: Recording) -> Iterator[str]:
+    """As when a folder holds both a recording and what `--jfr` made of it."""
+    first_files: dict[tuple[int, ...], Input] = {}
+    for entry in recording.chunks:
+        key = entry.start_ns, entry.duration_ns, *sorted(entry.counts.values())
+        first = first_files.setdefault(key, entry.origin)
+        if first is not entry.origin and entry.counts:
+            names = f"{entry.origin.base_name} seems to repeat {first.base_name}"
+            yield f"{names}, so those events count twice"
+            return
 
 
 def _why_empty(profile: Profile, selector: Selector) -> str:

@@ -12,6 +12,7 @@ MAX_INDENT = 128
 def write(profile: Profile, view: View, out: BinaryIO) -> None:
     tree = CallTree(profile, view, heaviest_first=True)
     whole = profile.total
+    view.check_width(max(tree.totals[1:]), whole)
     width = max(len(str(whole)), len("total"))
     out.write(f"{'total':>{width}}  total %  {'self':>{width}}  name\n".encode())
     rows = [

@@ -24,7 +24,7 @@ _LOSSES = {
 
 class Background:
     def __init__(self, in_full: bool) -> None:
-        """If not in full, only losses are read."""
+        """If not in full, only losses and warnings are read."""
         self.lost: Counter[str] = Counter()
         self.failed_walks: Counter[str] = Counter()
         self.warnings: dict[str, None] = {}

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from jfrtool.formats.jfr import schema
 from jfrtool.formats.jfr.chunk import NOWHERE
+from jfrtool.formats.jfr.context import DESCRIPTIVE_EVENTS
 from jfrtool.formats.jfr.metadata import Class, Field, Metadata
 
 # What readers show as "no value", where a type has such.
@@ -34,6 +35,10 @@ class Editor:
 
     def keeps_events(self, declared: Class) -> bool:
         return True
+
+    def is_descriptive(self, declared: Class) -> bool:
+        """Whether its events pass every filter."""
+        return declared.name in DESCRIPTIVE_EVENTS
 
     def declares(self, declared: Class) -> bool:
         """If not, the type stays only where a declared one needs it, and its settings go."""

@@ -32,6 +32,9 @@ CUT = "..."
 MAX_EVENT_CHARACTERS = 2**27
 _MAX_REMEMBERED_CHARACTERS = 2**25
 
+# What writers put for "no value": the minimum, which may be read as unsigned, or an unsigned -1.
+_NO_VALUES = {"int": (-(2**31),), "long": (-(2**63), 2**63, 2**64 - 1)}
+
 _NAMING = Naming(raw_names=True, signatures=True, lines=True)
 
 
@@ -166,6 +169,8 @@ def _quantity(field: Field, number: float) -> str:
         if number == FOREVER:
             return "forever"
         return format_time(int(number)) if time[0] == "Timestamp" else format_duration(number)
+    if number in _NO_VALUES.get(field.type, ()):
+        return "N/A"
     is_rate = field.annotation("Frequency") is not None
     if (unit := field.annotation("DataAmount")) is not None:
         amount = f"{number} bit" if unit == "BITS" else format_bytes(number)

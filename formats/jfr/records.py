@@ -42,6 +42,9 @@ class Record:
             raise KeyError(name)
         return field_value(self._chunk, self._declared.fields[position], self._values[position])
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.field_names)
+
     def __getattr__(self, name: str) -> Any:
         if name in self.__slots__ or name.startswith("__"):
             raise AttributeError(name)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from jfrtool.formats.columns import ids
+from jfrtool.formats.inputs import Input
 from jfrtool.formats.jfr.catalog import EXECUTION_SAMPLE, PROFILES, Measure, Source
 from jfrtool.formats.jfr.chunk import NOWHERE, ChunkEntry, Query, reference_position
 from jfrtool.formats.jfr.context import Context
@@ -25,11 +26,18 @@ class Part(NamedTuple):
     measures: tuple[Measure, ...]
 
 
+class Traits(NamedTuple):
+    """What choosing needs to know of a chunk, beyond its index."""
+
+    pid: int  # 0 if it does not say
+    sampled: frozenset[str]  # the profiles that a profiler's `jdk.ExecutionSample` events are for
+
+
 class Sources:
     def __init__(self, chunks: Sequence[ChunkEntry], observer: Observer) -> None:
         self._chunks = chunks
         self._observer = observer
-        self.sampled: dict[int, set[str]] = {}  # the profiles in a profiler's chunk, by index
+        self.traits: dict[int, Traits] = {}  # by position; read when first needed
 
     def available(self) -> list[str]:
         """The profiles that have data."""
@@ -42,36 +50,44 @@ class Sources:
     def classify(self) -> None:
         """Read now whatever choosing could need from the chunks."""
         for index in range(len(self._chunks)):
-            self._holds(index, "cpu", EXECUTION_SAMPLE)
+            self._traits(index)
 
     def choose(self, name: str) -> tuple[list[Part], list[str]]:
         """The parts to use, and the event types left out because they tell the same story."""
-        chosen: list[Part] = []
+        chosen: list[tuple[int, Part]] = []
         left_out: dict[str, None] = {}
         for source in PROFILES[name].sources:
-            covered = _Coverage(part.entry for part in chosen)
-            for part in self._parts(name, source):
-                if covered.includes(part.entry):
+            parts = [*self._parts(name, source)]
+            covered = _Coverage((part.entry, self._traits(at).pid) for at, part in chosen if parts)
+            is_first = not chosen
+            for at, part in parts:
+                if not is_first and covered.includes(part.entry, self._traits(at).pid):
                     left_out.update(dict.fromkeys(each.event for each in part.measures))
                 else:
-                    chosen.append(part)
-        return chosen, list(left_out)
+                    chosen.append((at, part))
+        return [part for _, part in chosen], list(left_out)
 
-    def _parts(self, name: str, source: Source) -> Iterator[Part]:
+    def _parts(self, name: str, source: Source) -> Iterator[tuple[int, Part]]:
         for index, entry in enumerate(self._chunks):
             if source.from_jvm in (None, entry.is_from_jvm):
                 measures = tuple(m for m in source.measures if self._holds(index, name, m.event))
                 if measures:
-                    yield Part(entry, measures)
+                    yield index, Part(entry, measures)
 
     def _holds(self, index: int, name: str, event: str) -> bool:
         entry = self._chunks[index]
         if event != EXECUTION_SAMPLE or entry.is_from_jvm or event not in entry.counts:
             return event in entry.counts
-        if index not in self.sampled:
+        return name in self._traits(index).sampled
+
+    def _traits(self, index: int) -> Traits:
+        if index not in self.traits:
+            entry = self._chunks[index]
             with entry.open(self._observer) as chunk:
-                self.sampled[index] = set(_sampled_profiles(Context(chunk)))
-        return name in self.sampled[index]
+                context = Context(chunk)
+                sampled = frozenset(() if entry.is_from_jvm else _sampled_profiles(context))
+                self.traits[index] = Traits(context.process.pid, sampled)
+        return self.traits[index]
 
 
 def profile_of_state(context: Context, declared: Class) -> Callable[[int], str]:
@@ -96,23 +112,29 @@ def _sampled_profiles(context: Context) -> Iterator[str]:
 
 
 class _Coverage:
-    """The times that some chunks cover, in each file. Other files are other processes."""
+    """The times that some chunks cover, by file and process. A chunk with no pid may be any's."""
 
-    def __init__(self, entries: Iterable[ChunkEntry]) -> None:
-        self._spans: defaultdict[object, list[tuple[int, int]]] = defaultdict(list)
-        for entry in sorted(entries, key=lambda each: each.start_ns):
-            spans = self._spans[entry.origin]
-            start, end = entry.start_ns, entry.end_ns
-            if spans and start <= spans[-1][1]:
-                start, end = spans[-1][0], max(end, spans.pop()[1])
-            spans.append((start, end))
-
-    def includes(self, entry: ChunkEntry) -> bool:
-        """Clocks disagree a little, so the overlap must be half of the shorter span."""
-        spans = self._spans[entry.origin]
-        first = bisect.bisect_left(spans, entry.start_ns, key=lambda span: span[1])
-        return any(
-            2 * (min(end, entry.end_ns) - max(start, entry.start_ns))
-            >= min(end - start, entry.duration_ns)
-            for start, end in spans[first : first + 2]
+    def __init__(self, entries_and_pids: Iterable[tuple[ChunkEntry, int]]) -> None:
+        self._spans: defaultdict[tuple[Input, int | None], list[tuple[int, int]]] = defaultdict(
+            list
         )
+        for entry, pid in sorted(entries_and_pids, key=lambda each: each[0].start_ns):
+            for spans in (self._spans[entry.origin, pid], self._spans[entry.origin, None]):
+                start, end = entry.start_ns, entry.end_ns
+                if spans and start <= spans[-1][1]:
+                    start, end = spans[-1][0], max(end, spans.pop()[1])
+                spans.append((start, end))
+
+    def includes(self, entry: ChunkEntry, pid: int) -> bool:
+        pids = (pid, 0) if pid else (None,)
+        return any(_overlaps(self._spans[entry.origin, each], entry) for each in pids)
+
+
+def _overlaps(spans: list[tuple[int, int]], entry: ChunkEntry) -> bool:
+    """Clocks disagree a little, so the overlap must be half of the shorter span."""
+    first = bisect.bisect_left(spans, entry.start_ns, key=lambda span: span[1])
+    return any(
+        2 * (min(end, entry.end_ns) - max(start, entry.start_ns))
+        >= min(end - start, entry.duration_ns)
+        for start, end in spans[first : first + 2]
+    )

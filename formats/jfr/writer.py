@@ -27,6 +27,7 @@ from jfrtool.formats.jfr.chunk import (
     Query,
     number_position,
     reference_position,
+    time_position,
 )
 from jfrtool.formats.jfr.context import DESCRIPTIVE_EVENTS, Context
 from jfrtool.formats.jfr.declarations import Declarations
@@ -84,7 +85,10 @@ def _queries(selector: Selector, editor: Editor, context: Context, *names: str) 
     for type_id, declared in context.chunk.event_types(*names):
         if not editor.keeps_events(declared):
             continue
-        if declared.name in DESCRIPTIVE_EVENTS:
+        if declared.name == FREE:  # without it, a block that is kept would look leaked
+            yield Query(type_id, time_position(declared), scale=0)
+            continue
+        if editor.is_descriptive(declared):
             yield _descriptive(type_id, declared, editor, context.chunk)
             continue
         measure = MEASURE_OF_EVENT.get(declared.name, Measure(declared.name))

@@ -7,13 +7,18 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from jfrtool.formats.jfr.standard_types import NATIVE_DESCRIPTOR
+from jfrtool.formats.jfr.chunk import Chunk
+from jfrtool.formats.jfr.standard_types import CLASS, METHOD, NATIVE_DESCRIPTOR
+from jfrtool.formats.jfr.texts import texts
 from jfrtool.formats.names import Naming
 from jfrtool.formats.scrub.pseudonyms import Pseudonyms
 
 # Profilers name unknown code by its file's path, and compilers name lambdas by theirs.
 _FOLDERS = re.compile(r"(?:(?<![\w$/)>\];])/|\b[A-Za-z]:[\\/])(?:[^\\/]*+[\\/])*")
-_CLASS_IN_DESCRIPTOR = re.compile(r"L([^;()]++);")
+_CLASS_IN_DESCRIPTOR = re.compile(r"L([^;()]++)(;?)")
+_WORD = re.compile(r"[^\W_]+")
+# A glob also covers what is inside the package, class or namespace that it names.
+_INSIDE = ("", ".*", "$*", "::*")
 _NAMING = Naming()
 
 
@@ -26,15 +31,43 @@ class Hider:
         self.globs = globs
         self.unmatched = dict.fromkeys(globs)
         self._pseudonyms = pseudonyms
-        self._hides = lru_cache(maxsize=2**16)(self._matches)
+        self._hides = lru_cache(maxsize=2**16)(self._use_globs)
+        self._class_words: set[str] = set()
 
-    def _matches(self, name: str) -> bool:
-        matching = [glob for glob in self.globs if fnmatch.fnmatchcase(name, glob)]
+    def _matching(self, name: str) -> list[str]:
+        return [
+            glob
+            for glob in self.globs
+            if any(fnmatch.fnmatchcase(name, glob + end) for end in _INSIDE)
+        ]
+
+    def _use_globs(self, name: str) -> bool:
+        matching = self._matching(name)
         for glob in matching:
             self.unmatched.pop(glob, None)
         return bool(matching)
 
+    def learn(self, chunk: Chunk) -> None:
+        """Call it for every chunk before anything is hidden."""
+        for found in texts(
+            chunk, lambda declared, field: declared.name in (CLASS, METHOD, "jdk.types.Package")
+        ):
+            self._pseudonyms.reserve(found.text)
+            shown = _NAMING.class_leaf(found.text).name if found.declared.name == CLASS else ""
+            if shown and self._hides(shown):
+                own_name = shown.rpartition(".")[2].partition("$$")[0]
+                self._class_words.update(
+                    filter(lambda word: word[:1].isupper(), own_name.split("$"))
+                )
+        for declared in chunk.metadata.classes.values():
+            for each in (declared, *declared.fields):
+                self._pseudonyms.reserve(each.name)
+
     def is_mentioned(self, text: str) -> bool:
+        """Threads, for one, are often named after their class."""
+        return self._is_spelled_out(text) or not self._class_words.isdisjoint(_WORD.findall(text))
+
+    def _is_spelled_out(self, text: str) -> bool:
         return any(fnmatch.fnmatchcase(text, f"*{glob}*") for glob in self.globs)
 
     def class_name(self, name: str) -> str:
@@ -50,11 +83,13 @@ class Hider:
     def descriptor(self, descriptor: str) -> str:
         if not self.globs:
             return descriptor
-        return _CLASS_IN_DESCRIPTOR.sub(lambda each: f"L{self.class_name(each[1])};", descriptor)
+        return _CLASS_IN_DESCRIPTOR.sub(
+            lambda each: f"L{self.class_name(each[1])}{each[2]}", descriptor
+        )
 
     def package(self, name: str) -> str:
         dotted = name.replace("/", ".")
-        is_hidden = self.globs and (self._hides(dotted) or self._hides(f"{dotted}."))
+        is_hidden = self._matching(dotted) or self._matching(f"{dotted}.")
         return self._pseudonyms.of("package", dotted) if is_hidden else name
 
     def method(self, name: str, owner: str) -> str:
@@ -67,5 +102,5 @@ class Hider:
         as_java = function.removeprefix("Java_").replace("_", ".")  # if it is a JNI function
         names = shown_owner, function, full_name, as_java
         # Templates and generics hold other types' names.
-        is_hidden = any(map(self._hides, names)) or self.is_mentioned(function)
+        is_hidden = any(map(self._hides, names)) or self._is_spelled_out(function)
         return self._pseudonyms.of("method", full_name) if is_hidden else name

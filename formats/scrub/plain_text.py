@@ -62,6 +62,7 @@ _SETTINGS = {
         "safemode stackTrace threshold throttle wall": _AMOUNT,
         "period": f"{_AMOUNT}|beginChunk|endChunk|everyChunk",
         "clock cstack engine event level ring version": _WORDS,
+        "begin end file filter": "",
     }.items()
     for name in names.split()
 }
@@ -80,4 +81,4 @@ def is_plain_setting(name: str, value: str) -> bool:
 
 
 def is_setting_name(name: str) -> bool:
-    return bool(re.fullmatch("[A-Za-z]{1,24}", name))
+    return name in _SETTINGS

@@ -2,12 +2,13 @@
 
 import fnmatch
 import re
-from enum import Enum
+from enum import Enum, unique
 from functools import cache
 
 from jfrtool.formats.jfr.metadata import java_name
 
 
+@unique
 class Rule(Enum):
     """Each value says what stays of such text, for the report."""
 
@@ -125,6 +126,18 @@ _DROPPED_EVENTS = (
     f"{_OLD}.vm.*system_propert*",
     f"{_OLD}.vm.*thread_dump",
 )
+# Stamped when a chunk starts, but needed to make sense of any part of it.
+_DESCRIPTIVE_EVENTS = (
+    *(
+        "jdk.*Configuration",
+        "jdk.*Flag",
+        "jdk.CPUInformation",
+        "jdk.OSInformation",
+        "jdk.VirtualizationInformation",
+        "jdk.CPUTimeStampCounter",
+    ),
+    *(f"{_OLD}.*config*", f"{_OLD}.*information", f"{_OLD}.vm.flag.*", f"{_OLD}.vm.cpu_info"),
+)
 # Any program can name an event type, but not in these packages without meaning to.
 _PRODUCERS = ("datadog.", "java.lang.", "jdk.", "jfrtool.", "profiler.", "www.oracle.com.")
 
@@ -141,5 +154,13 @@ def rule_for(type_name: str, field_name: str) -> Rule:
 
 
 @cache
+def _is_among(event_name: str, globs: tuple[str, ...]) -> bool:
+    return any(fnmatch.fnmatchcase(java_name(event_name), glob) for glob in globs)
+
+
 def is_dropped(event_name: str) -> bool:
-    return any(fnmatch.fnmatchcase(java_name(event_name), glob) for glob in _DROPPED_EVENTS)
+    return _is_among(event_name, _DROPPED_EVENTS)
+
+
+def is_descriptive(event_name: str) -> bool:
+    return _is_among(event_name, _DESCRIPTIVE_EVENTS)

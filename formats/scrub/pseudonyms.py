@@ -28,6 +28,11 @@ class Pseudonyms:
             self._by_original[kind, original] = f"hidden_{kind}_{self._last[kind]}"
         return self._by_original[kind, original]
 
+    def reserve(self, text: str) -> None:
+        """If it is a pseudonym from an earlier scrub, its number is not given out again."""
+        if found := _PSEUDONYM.fullmatch(text):
+            self._last[found[1]] = max(self._last[found[1]], int(found[2]))
+
     @classmethod
     def load(cls, path: Path) -> Pseudonyms:
         """An earlier map is carried on, so that a name has one pseudonym in all recordings."""
@@ -36,9 +41,9 @@ class Pseudonyms:
             return pseudonyms
         try:
             for pseudonym, original in json.loads(path.read_bytes()).items():
-                kind, number = _PSEUDONYM.findall(pseudonym)[0]
+                kind, _ = _PSEUDONYM.findall(pseudonym)[0]
                 pseudonyms._by_original[kind, original] = pseudonym
-                pseudonyms._last[kind] = max(pseudonyms._last[kind], int(number))
+                pseudonyms.reserve(pseudonym)
         except (ValueError, AttributeError, LookupError, TypeError) as error:
             raise JfrtoolError(
                 f"{path}: is not a map of pseudonyms; choose another --map"

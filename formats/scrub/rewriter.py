@@ -24,7 +24,8 @@ _PSEUDONYM_KINDS = {
     Rule.PROGRAM: "program",
     Rule.THREAD: "thread",
 }
-NAME_RULES = (Rule.FIXED, Rule.CLASS, Rule.METHOD, Rule.DESCRIPTOR, Rule.PACKAGE, Rule.MEMBER)
+# These are not free text, so they stay whatever removed value they contain.
+EXEMPT_RULES = (Rule.FIXED, Rule.CLASS, Rule.METHOD, Rule.DESCRIPTOR, Rule.PACKAGE, Rule.MEMBER)
 
 
 def base_name(path: str) -> str:
@@ -86,9 +87,11 @@ class Rewriter:
     def rewrite(self, rule: Rule, text: str, context: str | None) -> str | None:
         if not text or rule is Rule.FIXED:
             return text
-        if rule in NAME_RULES:
+        if rule in EXEMPT_RULES:
             return self._name(rule, text, context or "")
         kept = safe_part(rule, text, context, self._programs)
+        if rule is Rule.SETTING:  # one of a few words or an amount, which arguments often repeat
+            return kept if kept and not self._hider.is_mentioned(kept) else None
         # A source file is named for its class.
         may_stay = not (rule is Rule.SOURCE and self._hider.globs) and not is_pseudonym(kept)
         if kept and may_stay and self.is_clean(kept):
@@ -105,4 +108,5 @@ class Rewriter:
             return self._hider.descriptor(text)
         if rule is Rule.PACKAGE:
             return self._hider.package(text)
-        return None if self._hider.globs else text  # whose field it is, is not recorded
+        # Whose field it is, is not recorded.
+        return self._pseudonyms.of("field", text) if self._hider.globs else text

@@ -12,7 +12,7 @@ from jfrtool.formats.columns import ids
 from jfrtool.formats.errors import JfrtoolError, UsageError
 from jfrtool.formats.jfr.chunk import NOWHERE, Chunk, Query, number_position
 from jfrtool.formats.jfr.editor import Edit, Editor, blank
-from jfrtool.formats.jfr.metadata import Annotation, Class, Field, Metadata, java_name
+from jfrtool.formats.jfr.metadata import PRIMITIVES, Annotation, Class, Field, Metadata, java_name
 from jfrtool.formats.jfr.standard_types import ACTIVE_SETTING, SYMBOL
 from jfrtool.formats.jfr.texts import holds_text, is_string
 from jfrtool.formats.recording import Recording
@@ -59,6 +59,7 @@ class Scrubber(Editor):
             raise JfrtoolError(f"{recording.texts[0].name}: only a JFR recording can be scrubbed")
         self.remaining: set[str] = set()  # kinds of text, for the report
         self.dropped_events: Counter[str] = Counter()
+        self.emptied: set[str] = set()  # the fields without text that the user dropped
         self.hider = Hider(choices.hide, pseudonyms)
         self._choices = choices
         self._pseudonyms = pseudonyms
@@ -70,6 +71,8 @@ class Scrubber(Editor):
         for done, entry in enumerate(recording.chunks, 1):
             with entry.open(recording.observer) as chunk:
                 self.survey.add(chunk)
+                if choices.hide:
+                    self.hider.learn(chunk)
                 kept = {
                     each.name
                     for _, each in chunk.event_types(*entry.counts)
@@ -98,6 +101,9 @@ class Scrubber(Editor):
             return True
         return any(self._rule(declared.name, field.name) is None for field in declared.fields)
 
+    def is_descriptive(self, declared: Class) -> bool:
+        return super().is_descriptive(declared) or policy.is_descriptive(declared.name)
+
     def declares(self, declared: Class) -> bool:
         if declared.name in _MARKERS:
             return True
@@ -107,10 +113,13 @@ class Scrubber(Editor):
     def edit(self, declared: Class, field: Field, metadata: Metadata) -> Edit:
         rule = self._rule(declared.name, field.name)
         if not holds_text(field, metadata):
-            is_dropped = field.name != "startTime" and _matches(
-                self._choices.drop, _names(declared.name, field.name)
-            )
-            return Edit(replacement=blank(field, metadata) if is_dropped else None)
+            names = _names(declared.name, field.name) if field.name != "startTime" else []
+            names += _names(field.type) if field.type not in PRIMITIVES else []
+            if not _matches(self._choices.drop, names):
+                return Edit()
+            if not declared.is_event or declared.name in self._event_counts:
+                self.emptied.add(f"{declared.name}.{field.name}")
+            return Edit(replacement=blank(field, metadata))
         if declared.name == SYMBOL and is_string(Field("", SYMBOL), metadata):
             return Edit()  # symbols are rewritten in the fields that refer to them
         if rule is not None and not is_string(field, metadata):
@@ -172,9 +181,12 @@ def _setting_owners(chunk: Chunk) -> Iterator[str]:
 
 
 def _places(chunk: Chunk) -> Iterator[str]:
+    """What can be kept or dropped."""
     for declared in chunk.metadata.classes.values():
-        if declared.name in chunk.entry.counts or not declared.is_event:
-            for field_name in (None, *(field.name for field in declared.fields)):
+        is_value = not declared.super_type and declared.name not in (*PRIMITIVES, SYMBOL)
+        if is_value or declared.name in chunk.entry.counts:
+            fields = [field.name for field in declared.fields if field.name != "startTime"]
+            for field_name in (None, *fields):
                 yield from _names(declared.name, field_name)
 
 
@@ -191,5 +203,5 @@ def _check_choices(choices: Choices, places: set[str]) -> None:
                     f"did you mean {' or '.join(near)}?" if near else "`jfrtool info` lists types"
                 )
                 raise JfrtoolError(
-                    f"{flag} {glob} matches no type or field in the recording; {hint}"
+                    f"{flag} {glob} matches no type or field that it applies to; {hint}"
                 )

@@ -13,7 +13,7 @@ from jfrtool.formats.jfr.standard_types import SYMBOL
 from jfrtool.formats.jfr.texts import Text, texts
 from jfrtool.formats.scrub.plain_text import OS_NAME_LENGTH
 from jfrtool.formats.scrub.policy import CONTEXTS, Rule, rule_for
-from jfrtool.formats.scrub.rewriter import NAME_RULES, Secrets, base_name, safe_part
+from jfrtool.formats.scrub.rewriter import EXEMPT_RULES, Secrets, base_name, safe_part
 
 # A JVM's copy of its own header, which holds only numbers. No event refers to it.
 _CHUNK_HEADER = "jdk.types.ChunkHeader"
@@ -50,7 +50,7 @@ class Survey:
         if declared.name in (SYMBOL, _CHUNK_HEADER):
             return False
         is_known = not self._in_full and f"{declared.name}.{field.name}" in self.unsafe
-        return not is_known and self._rule_of(declared, field) not in (None, *NAME_RULES)
+        return not is_known and self._rule_of(declared, field) not in (None, *EXEMPT_RULES)
 
     def _add_secrets(self, rule: Rule, text: str) -> None:
         self.secrets.add(text)

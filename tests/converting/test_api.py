@@ -27,6 +27,7 @@ def test_a_recording(path):
     assert (recording.start_ns, recording.duration_ns) == (START_NS, 10**10)
     assert recording.profile_names == ["cpu", "alloc"]
     assert recording.event_counts["jdk.ExecutionSample"] == 3
+    assert recording.profile(thread=101).total == 1
     assert recording.damage == []
 
 
@@ -34,6 +35,7 @@ def test_fields_by_name(path):
     (pause,) = jfrtool.open(path).events("jdk.GCPhasePause")
     assert (pause.type_name, pause.duration, pause["name"]) == ("jdk.GCPhasePause", 700, "Young")
     assert pause.field_names == ["startTime", "duration", "eventThread", "name"]
+    assert ("name" in pause, "cause" in pause) == (True, False)
     assert "duration=700" in repr(pause)
     with pytest.raises(AttributeError, match="has no field 'cause', only startTime"):
         _ = pause.cause

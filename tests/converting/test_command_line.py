@@ -32,6 +32,7 @@ def folder(tmp_path, monkeypatch):
         ("in/rec.jfr in/rec.jfr.gz", "merged.html", b"<!"),
         ("in/rec.jfr --jfr", "rec.out.jfr", b"FLR"),
         ("in/rec.jfr -o a.jfr", "a.jfr", b"FLR"),
+        ("in/rec.jfr -o a.jfr.gz", "a.jfr.gz", b"\x1f\x8b"),
         ("in/rec.jfr -o a.collapsed", "a.collapsed", b"main;work 1"),
         ("in/rec.jfr -o a.jfr --collapsed", "a.jfr", b"main;work 1"),
         ("in/rec.jfr -o a.html --tree", "a.html", b"<!"),
@@ -187,3 +188,7 @@ def test_reading_on_several_cores_changes_nothing(folder):
     assert (shared.stdout, shared.stderr) == (alone.stdout, alone.stderr)
     assert "[main tid=100];main;work_2 2000000\n" in shared.stdout
     assert "lacks the stack of 400 events" in shared.stderr
+
+
+def test_a_closed_standard_input():
+    assert "it is closed" in error_of("info", "-", preexec_fn=lambda: os.close(0))

@@ -98,3 +98,8 @@ def test_events_without_a_stack_pass_a_frame_filter(recording, tmp_path):
 def test_the_api_takes_the_same_filters(recording):
     profile = jfrtool.open(recording).profile(start="30s", thread="pool-*", exclude=["Job"])
     assert profile.stacks() == {("app.Main.run", "b"): 1}
+
+
+def test_a_mistyped_state_among_others_is_pointed_out(recording):
+    done = command.jfrtool("convert", recording, "--flat", "--state", "runnable,slepping")
+    assert "no sample is in the state slepping" in done.stderr

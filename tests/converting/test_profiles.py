@@ -130,3 +130,26 @@ def test_a_missing_profile_lists_what_there_is(path):
     assert "it has jdk.FileRead" in error_of("convert", path, "--flat", "--event", "jdk.FileReed")
     write(path, ChunkBuilder().event("jdk.GCPhasePause"))
     assert "--event takes jdk.GCPhasePause" in error_of("convert", path, "--flat")
+
+
+def test_merged_processes_do_not_hide_each_other(path, tmp_path):
+    profiler = ChunkBuilder(from_jvm=False).sample("one").event("jdk.JVMInformation", pid=11)
+    jvm = ChunkBuilder().sample("two").event("jdk.JVMInformation", pid=22)
+    jfrtool(
+        "convert", write(tmp_path / "a.jfr", profiler), write(tmp_path / "b.jfr", jvm), "-o", path
+    )
+    assert collapsed(path) == {"one": 1, "two": 1}
+
+
+def test_a_filtered_recording_keeps_its_frees(path, tmp_path):
+    chunk = ChunkBuilder(from_jvm=False)
+    for address in (1, 2):
+        chunk.event("profiler.Malloc", address=address, size=8, stackTrace="make")
+    write(path, chunk.event("profiler.Free", at_s=1, address=1, eventThread="other"))
+    jfrtool("convert", path, "-I", "make", "--thread", "main", "-o", tmp_path / "out.jfr")
+    assert collapsed(tmp_path / "out.jfr", "--leak") == {"make": 8}
+
+
+def test_a_recording_that_is_read_twice_is_flagged(path, tmp_path):
+    jfrtool("convert", write(path, ChunkBuilder().sample("work")), "--jfr", cwd=tmp_path)
+    assert "rec.out.jfr seems to repeat rec.jfr" in jfrtool("convert", tmp_path, "--flat").stderr

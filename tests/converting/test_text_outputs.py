@@ -117,3 +117,10 @@ def test_a_very_deep_stack(tmp_path, output):
     assert text.count("deep") == (1 if output == "--flat" else 20_000)
     assert text.count("end") == 1
     assert len(text) < 20_000 * 400
+
+
+@pytest.mark.parametrize("output", TEXT_OUTPUTS)
+def test_a_minwidth_that_leaves_nothing_is_an_error(tmp_path, output):
+    path = write(tmp_path / "rec.jfr", ChunkBuilder().sample("one").sample("two"))
+    done = command.jfrtool("convert", path, output, "--minwidth", "60", status=1)
+    assert (done.stdout, "the largest is 50.00%" in done.stderr) == ("", True)

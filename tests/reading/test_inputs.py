@@ -186,3 +186,18 @@ def test_collapsed_text_is_filtered_named_and_merged(tmp_path):
     assert collapsed(path, write(tmp_path / "rec.jfr", ONE), "-I", "one") == {"main;one": 3}
     assert "no times" in error_of("convert", path, "--flat", "--from", "1s")
     assert "cannot be written as JFR" in error_of("convert", path, "-o", tmp_path / "out.jfr")
+
+
+def test_one_bad_or_stray_member_does_not_spoil_an_archive(tmp_path):
+    members = {
+        "1.jfr": ONE,
+        "cut.gz": gzip.compress(ONE)[:12],
+        "notes.txt": b"Incident 2026",
+        "2.jfr": TWO,
+    }
+    path = write(tmp_path / "rec.zip", zipped(members))
+    assert collapsed(path) == STACKS
+    assert {each["input"] for each in info(path)["damage"]} == {
+        f"{path}:cut.gz",
+        f"{path}:notes.txt",
+    }

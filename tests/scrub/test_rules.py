@@ -1,5 +1,6 @@
 import gzip
 import random
+import re
 import zipfile
 
 import pytest
@@ -188,3 +189,45 @@ def test_markdown_keeps_names_from_being_markup(tmp_path):
     path = write(tmp_path / "rec.jfr", chunk.sample([chunk.frame("", "a|b`<img>\n@all")]))
     summary = command.jfrtool("info", path, "--markdown").stdout
     assert "| `a\\|b'<img>\\n@all` | 100.0% |" in summary.splitlines()
+
+
+def test_arguments_that_repeat_a_setting_do_not_take_it_away(tmp_path):
+    chunk = ChunkBuilder(from_jvm=False).sample("work")
+    chunk.declare(jdk.event("jdk.JVMInformation", "JVM", Field("jvmArguments", STRING)))
+    chunk.event(
+        "jdk.JVMInformation", jvmArguments="-agentpath:a=event=cache-misses,interval=10000000"
+    )
+    output = scrub(tmp_path, chunk.setting("event", "cache-misses").setting("interval", "10000000"))
+    settings = {each.name: each.value for each in jfrtool.open(output).events("ActiveSetting")}
+    assert settings == {"event": "cache-misses", "interval": "10000000"}
+
+
+@pytest.mark.parametrize("glob", ["com.acme", "com.acme.Main", "com.acme.*"])
+def test_hiding_covers_what_is_inside_and_what_is_named_after_it(tmp_path, glob):
+    chunk = ChunkBuilder().sample("com.acme.Main.run;com.acme.Main$Scorer.score", thread="Scorer-1")
+    chunk.declare(Class("jdk.types.OldObjectField", (Field("name", STRING),)))
+    chunk.declare(jdk.event("jdk.Leak", "Leak", jdk.reference("field", "jdk.types.OldObjectField")))
+    chunk.event("jdk.Leak", field="fraudScores").setting("fraudFilter", "true")
+    output = scrub(tmp_path, chunk, flags=["--hide", glob])
+    assert not re.search(rb"acme|Main|[sS]core|fraud", output.read_bytes())
+    assert next(jfrtool.open(output).events("Leak")).field.name == "hidden_field_1"
+
+
+def test_hiding_more_in_a_scrubbed_file_gives_no_pseudonym_twice(tmp_path):
+    chunk = ChunkBuilder().sample("a.A.one;b.B.two")
+    once = scrub(tmp_path, chunk, flags=["--hide", "a.*"], name="once.jfr").read_bytes()
+    twice = scrub(tmp_path, once, flags=["--hide", "b.*"], name="twice.jfr")
+    assert collapsed(twice) == {"hidden_class_1.hidden_method_1;hidden_class_2.hidden_method_2": 1}
+
+
+def test_dropping_a_type_empties_the_fields_that_hold_it(tmp_path):
+    path = write(tmp_path / "rec.jfr", ChunkBuilder().sample("work"))
+    done = command.jfrtool("scrub", path, "-o", tmp_path / "out.jfr", "--drop", jdk.STACK_TRACE)
+    assert collapsed(tmp_path / "out.jfr") == {"[no stack]": 1}
+    assert "all  jdk.ExecutionSample.stackTrace" in done.stderr
+
+
+def test_markdown_names_no_folder(tmp_path):
+    chunk = ChunkBuilder()
+    path = write(tmp_path / "rec.jfr", chunk.sample([chunk.frame("", "/home/alice/libx.so")]))
+    assert "| `libx.so` | 100.0% |" in command.jfrtool("info", path, "--markdown").stdout

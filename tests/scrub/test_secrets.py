@@ -123,6 +123,13 @@ def test_strings_lists_every_secret_and_markdown_none(recording):
     assert "SECRET" not in summary
 
 
+def test_a_later_part_still_describes_the_machine(recording):
+    output, _ = scrub(recording, "--from", "-0.2s")
+    assert {"jdk.BooleanFlag", "jdk.CPUInformation", "jdk.GCConfiguration"} < info(output)[
+        "events"
+    ].keys()
+
+
 def test_keep_and_drop(recording):
     flags = "--keep", "jdk.JVMInformation.javaArguments,InitialEnvironmentVariable"
     output, report = scrub(recording, *flags, "--drop", "*Query.rows", "--drop", "jdk.BooleanFlag")
@@ -139,6 +146,7 @@ def test_keep_and_drop(recording):
     [
         ("--drop jdk.FileWritte", "did you mean jdk.FileWrite"),
         ("--keep jdk.JVMInformation.args", "matches no type or field"),
+        ("--drop jdk.ExecutionSample.startTime", "matches no type or field"),
         ("--hide org.nobody.*", "matches no class"),
     ],
 )

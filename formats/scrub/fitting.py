@@ -1,15 +1,11 @@
-"""Compresses a scrubbed recording, and cuts it to a size."""
+"""Cuts a recording to a size."""
 
 from __future__ import annotations
 
-import gzip
 import io
 import re
-import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, BinaryIO, cast
+from collections.abc import Callable
+from typing import Any, BinaryIO
 
 from jfrtool.formats.errors import JfrtoolError, NothingSelected, UsageError
 
@@ -24,25 +20,6 @@ def parse_size(text: str) -> int:
     if not match:
         raise UsageError(f"{text!r} is not a size: write 25MB, 500kB or 8MiB")
     return int(float(match[1]) * _BYTES_PER_UNIT[match[2]])
-
-
-@contextmanager
-def packed(out: BinaryIO, path: Path) -> Iterator[BinaryIO]:
-    """Compressed as the suffix says. The archive tells neither the time nor a folder."""
-    suffix = path.suffix.lower()
-    if suffix == ".gz":
-        with gzip.GzipFile("", "wb", 6, out, mtime=0) as stream:
-            yield cast(BinaryIO, stream)
-    elif suffix == ".zip":
-        member = zipfile.ZipInfo(path.stem.removesuffix(".jfr") + ".jfr")
-        member.compress_type = zipfile.ZIP_DEFLATED
-        with (
-            zipfile.ZipFile(out, "w") as archive,
-            archive.open(member, "w", force_zip64=True) as entry,
-        ):
-            yield cast(BinaryIO, entry)
-    else:
-        yield out
 
 
 class _TooLarge(Exception):

@@ -19,7 +19,7 @@ _USUAL_EXPANSION = dict.fromkeys((".gz", ".lz4", ".zip", ".zst"), 5)
 
 
 @contextmanager
-def sharing(
+def spread_over_cores(
     recordings: Sequence[Sequence[Path]], scheduler: str | None = None
 ) -> Iterator[Callable[[Sequence[Path], Observer], Recording]]:
     """Gives the way to open these recordings, when only profiles will be asked of them."""
