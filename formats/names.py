@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from jfrtool.formats.jfr.standard_types import KERNEL_DESCRIPTOR, NATIVE_DESCRIPTOR
@@ -122,6 +123,7 @@ class Naming(NamedTuple):
         text += _ANNOTATIONS.get(kind, "") if self.annotate else ""
         return Frame(text, kind if self.kinds else Kind.UNKNOWN)
 
+    @lru_cache(maxsize=2**12)  # noqa: B019 (there are few namings, and they are small)
     def _class_name(self, name: str) -> str:
         if name.startswith("[") and (array := _TYPE_DESCRIPTOR.fullmatch(name)):
             return self._described_type(array)

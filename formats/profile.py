@@ -213,6 +213,8 @@ class ProfileBuilder:
             profile.parents, profile.labels, labels, nodes, groups, zeros(1), False
         )
         new_numbers = [self.threads[thread] for thread in profile.threads]
+        if new_numbers == [*range(len(new_numbers))]:
+            return nodes, threads
         return nodes, column(map(new_numbers.__getitem__, numbers(threads)))
 
     def add_profile(self, profile: Profile) -> None:

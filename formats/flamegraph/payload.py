@@ -23,6 +23,8 @@ from jfrtool.formats.profile import (
 )
 from jfrtool.formats.text import printable
 
+_ROWS_WORTH_THREADS = 100_000
+
 
 class _Stacks(NamedTuple):
     """What the cells of a profile refer to."""
@@ -91,10 +93,17 @@ def _planes(column: bytes, as_distance: bool = False) -> dict[str, Any]:
 
     Most planes are one byte repeated, and the rest deflate to a quarter of the size of varints.
     """
-    planes = [
-        binascii.b2a_base64(zlib.compress(plane, 1), newline=False).decode()
-        if len(plane) > 1
-        else sum(plane)
-        for plane in _decoder.byte_planes(column, as_distance)
-    ]
-    return {"length": len(column) // 8, "planes": planes}
+    planes = _decoder.byte_planes(column, as_distance)
+    length = len(column) // 8
+    if length < _ROWS_WORTH_THREADS:
+        return {"length": length, "planes": [*map(_packed, planes)]}
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(3) as pool:
+        return {"length": length, "planes": [*pool.map(_packed, planes)]}
+
+
+def _packed(plane: bytes) -> int | str:
+    if len(plane) <= 1:
+        return sum(plane)
+    return binascii.b2a_base64(zlib.compress(plane, 1), newline=False).decode()

@@ -60,8 +60,8 @@ class Hider:
                     filter(lambda word: word[:1].isupper(), own_name.split("$"))
                 )
         for declared in chunk.metadata.classes.values():
-            for each in (declared, *declared.fields):
-                self._pseudonyms.reserve(each.name)
+            for name in (declared.name, *(field.name for field in declared.fields)):
+                self._pseudonyms.reserve(name)
 
     def is_mentioned(self, text: str) -> bool:
         """Threads, for one, are often named after their class."""

@@ -22,6 +22,16 @@ int column_converter(PyObject *object, void *address) {
     return Py_CLEANUP_SUPPORTED;
 }
 
+PyObject *new_columns(int64_t **values, Py_ssize_t count, size_t rows) {
+    PyObject *tuple = PyTuple_New(count);
+    for (Py_ssize_t at = 0; tuple && at < count; at++) {
+        PyObject *bytes = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)(rows * sizeof(int64_t)));
+        if (bytes) values[at] = (int64_t *)(void *)PyBytes_AsString(bytes);
+        if (!bytes || PyTuple_SetItem(tuple, at, bytes) < 0) Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
 PyObject *take_bytes(Buffer *buffer) {
     PyObject *bytes =
         buffer->failed || PyErr_Occurred()

@@ -28,6 +28,9 @@ typedef struct {
 // For "O&". After a successful parse, release `view`.
 int column_converter(PyObject *object, void *column);
 
+// A tuple of columns that are yet to be filled in, through `values`.
+PyObject *new_columns(int64_t **values, Py_ssize_t count, size_t rows);
+
 // Both empty the buffers that they are given, whatever the outcome.
 PyObject *take_bytes(Buffer *buffer);
 PyObject *take_columns(Buffer *columns, Py_ssize_t count);

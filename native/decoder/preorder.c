@@ -75,21 +75,20 @@ static bool assign_rows(const Tree *tree, bool heaviest_first, Placed *placed) {
     return sorted;
 }
 
-static bool fill(const Tree *tree, const Placed *placed, Buffer *columns) {
-    for (int at = 0; at < PREORDER_COLUMNS; at++) {
-        if (!buffer_reserve(&columns[at], placed[0].size * sizeof(int64_t))) return false;
-        columns[at].size = placed[0].size * sizeof(int64_t);
-    }
+static PyObject *fill(const Tree *tree, const Placed *placed) {
+    int64_t *values[PREORDER_COLUMNS];
+    PyObject *columns = new_columns(values, PREORDER_COLUMNS, placed[0].size);
+    if (!columns) return NULL;
     for (size_t at = 0; at < ITEM_COUNT(Node, tree->nodes); at++) {
         const Placed *node = &placed[at];
         if (!node->size) continue;
-        ITEMS(int64_t, columns[DEPTHS])[node->row] = node->depth;
-        ITEMS(int64_t, columns[LABELS])[node->row] = ITEMS(Node, tree->nodes)[at].label;
-        ITEMS(int64_t, columns[SELVES])[node->row] = node->self;
-        ITEMS(int64_t, columns[TOTALS])[node->row] = node->total;
-        ITEMS(int64_t, columns[SIZES])[node->row] = node->size;
+        values[DEPTHS][node->row] = node->depth;
+        values[LABELS][node->row] = ITEMS(Node, tree->nodes)[at].label;
+        values[SELVES][node->row] = node->self;
+        values[TOTALS][node->row] = node->total;
+        values[SIZES][node->row] = node->size;
     }
-    return true;
+    return columns;
 }
 
 PyObject *tree_preorder(PyObject *self, PyObject *args) {
@@ -99,13 +98,12 @@ PyObject *tree_preorder(PyObject *self, PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&O&p", column_converter, &nodes, column_converter, &weights,
                           &heaviest_first))
         return NULL;
-    Buffer columns[PREORDER_COLUMNS] = {{0}};
     Placed *placed = calloc(ITEM_COUNT(Node, tree->nodes), sizeof(Placed));
-    if (!placed || !weigh(tree, &nodes, &weights, placed) ||
-        !assign_rows(tree, heaviest_first, placed) || !fill(tree, placed, columns))
-        raise_failure();
+    bool is_placed = placed && weigh(tree, &nodes, &weights, placed) &&
+                     assign_rows(tree, heaviest_first, placed);
+    PyObject *columns = is_placed ? fill(tree, placed) : raise_failure();
     free(placed);
     PyBuffer_Release(&nodes.view);
     PyBuffer_Release(&weights.view);
-    return take_columns(columns, PREORDER_COLUMNS);
+    return columns;
 }

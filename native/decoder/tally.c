@@ -162,17 +162,19 @@ static PyObject *tally_widen_to(PyObject *self, PyObject *args) {
 
 static PyObject *tally_columns(PyObject *self, PyObject *Py_UNUSED(args)) {
     const Tally *tally = (Tally *)self;
-    Buffer columns[TALLY_COLUMNS] = {{0}};
-    for (size_t at = 0; at < ITEM_COUNT(Cell, tally->cells); at++) {
+    size_t count = ITEM_COUNT(Cell, tally->cells);
+    int64_t *values[TALLY_COLUMNS];
+    PyObject *columns = new_columns(values, TALLY_COLUMNS, count);
+    if (!columns) return NULL;
+    for (size_t at = 0; at < count; at++) {
         const Cell *cell = &ITEMS(Cell, tally->cells)[at];
-        PUSH(int64_t, columns[NODES], ITEMS(Series, tally->series)[cell->series].node);
-        PUSH(int64_t, columns[THREADS], ITEMS(Series, tally->series)[cell->series].thread);
-        PUSH(int64_t, columns[TIMES], cell->bucket << tally->shift);
-        PUSH(int64_t, columns[WEIGHTS], cell->weight);
-        PUSH(int64_t, columns[COUNTS], cell->count);
+        values[NODES][at] = ITEMS(Series, tally->series)[cell->series].node;
+        values[THREADS][at] = ITEMS(Series, tally->series)[cell->series].thread;
+        values[TIMES][at] = cell->bucket << tally->shift;
+        values[WEIGHTS][at] = cell->weight;
+        values[COUNTS][at] = cell->count;
     }
-    PyObject *taken = take_columns(columns, TALLY_COLUMNS);
-    return taken ? Py_BuildValue("iLN", tally->shift, (long long)tally->total, taken) : NULL;
+    return Py_BuildValue("iLN", tally->shift, (long long)tally->total, columns);
 }
 
 static PyObject *tally_new(PyTypeObject *type, PyObject *Py_UNUSED(args),

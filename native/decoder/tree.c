@@ -153,12 +153,14 @@ static PyObject *tree_weight_under(PyObject *self, PyObject *args) {
 
 static PyObject *tree_columns(PyObject *self, PyObject *Py_UNUSED(args)) {
     const Tree *tree = (Tree *)self;
-    Buffer columns[2] = {{0}};
-    for (size_t at = 0; at < ITEM_COUNT(Node, tree->nodes); at++) {
-        PUSH(int64_t, columns[0], ITEMS(Node, tree->nodes)[at].parent);
-        PUSH(int64_t, columns[1], ITEMS(Node, tree->nodes)[at].label);
+    size_t count = ITEM_COUNT(Node, tree->nodes);
+    int64_t *values[2];
+    PyObject *columns = new_columns(values, 2, count);
+    for (size_t at = 0; columns && at < count; at++) {
+        values[0][at] = ITEMS(Node, tree->nodes)[at].parent;
+        values[1][at] = ITEMS(Node, tree->nodes)[at].label;
     }
-    return take_columns(columns, 2);
+    return columns;
 }
 
 static PyMethodDef tree_methods[] = {
