@@ -108,13 +108,14 @@ class CallTree:
         return sorted({label for path, _ in self._kept(range(len(self.names))) for label in path})
 
     def _kept(self, labels: Sequence[_Label]) -> Iterator[tuple[list[_Label], int]]:
+        """Each stack that the view keeps, with its row."""
         path: list[_Label] = []
         rows = zip(self.depths[1:], self.labels[1:], self.kept_selves()[1:], strict=True)
-        for depth, label, weight in rows:
+        for row, (depth, label, weight) in enumerate(rows, 1):
             del path[depth - 1 :]
             path.append(labels[label])
             if weight:
-                yield path, weight
+                yield path, row
 
     def kept_selves(self) -> memoryview:
         """With 0 for the stacks that the view leaves out."""
