@@ -65,15 +65,34 @@ static void await(unsigned request) {
     }
 }
 
+// Larger than the default, all of which the program's thread-local variables can take up. And odd,
+// so that in a forked child libc reuses the parent's writer's stack: the other threads' stacks are
+// free to it as well, but the program may still read them.
+static size_t stack_size(const pthread_attr_t *defaults) {
+    enum { ODD_HEADROOM = 67 << 12 };
+    static size_t size;
+    if (!size && pthread_attr_getstacksize(defaults, &size) == 0) size += ODD_HEADROOM;
+    return size;
+}
+
+static int create_thread(void) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, stack_size(&attributes));
+    sigset_t mask;
+    block_all_signals(&mask);
+    int error = writer.job.create(&writer.thread, &attributes, run, NULL);
+    change_signal_mask(SIG_SETMASK, &mask, NULL);
+    pthread_attr_destroy(&attributes);
+    return error;
+}
+
 bool writer_thread_start(const WriterJob *job) {
     writer.job = *job;
     writer.should_stop = false;
     writer.is_running = true;
     unsigned request = ++writer.asked;
-    sigset_t mask;
-    block_all_signals(&mask);
-    int error = job->create(&writer.thread, NULL, run, NULL);
-    change_signal_mask(SIG_SETMASK, &mask, NULL);
+    int error = create_thread();
     writer.is_joinable = !error;
     if (error) writer.is_running = false;
     await(request);

@@ -41,6 +41,7 @@ PTRACE, UNSHARE, PERF_EVENT_OPEN, PROCESS_VM_READV, CLOSE_RANGE = 101, 272, 298,
         ("signals.c", "leaves_faults_alone"),
         ("threads.c", "main_thread_exits"),
         ("threads.c", "cancelled_threads"),
+        ("threads.c", "reads_another_stack_after_fork"),
         ("confined.c", "sees_no_descriptors"),
         ("confined.c", "closes_everything"),
         ("confined.c", "overwrites_everything"),
@@ -59,6 +60,12 @@ def test_the_second_signal_still_kills_by_default():
 
 def test_a_thread_with_a_full_stack():
     assert assert_unharmed(build("threads.c", "-Wl,-z,now"), "tiny_stack").under("work_near")
+
+
+def test_thread_local_variables_larger_than_a_stack():
+    recorded = assert_unharmed(build("threads.c", f"-DTHREAD_LOCAL_SIZE={16 << 20}"), "renamed")
+    assert_sampled(recorded, "sixty", 200)
+    assert not recorded.warnings
 
 
 def test_a_sample_takes_little_more_stack_than_any_signal():

@@ -104,6 +104,29 @@ SCENARIO(main_thread_exits) {
     pthread_exit(NULL);
 }
 
+#ifdef THREAD_LOCAL_SIZE
+_Thread_local char thread_local_bytes[THREAD_LOCAL_SIZE];
+#endif
+
+enum { LENT_SIZE = 4096 };
+static char *_Atomic lent;
+
+static void *lend_stack(void *unused) {
+    char bytes[LENT_SIZE];
+    lent = memset(bytes, 'x', sizeof bytes);
+    for (;;) pause();
+    return unused;
+}
+
+SCENARIO(reads_another_stack_after_fork) {
+    start_thread(lend_stack, NULL);
+    while (!lent) usleep(1000);
+    pid_t pid = fork();
+    if (pid) return await_success(pid);
+    work(300);
+    for (int at = 0; at < LENT_SIZE; at++) CHECK(lent[at] == 'x');
+}
+
 FRAME static void work_near(char *limit) {
     volatile char filler[128];
     filler[0] = 0;
