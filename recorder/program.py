@@ -62,13 +62,15 @@ def _obstacle(file: BinaryIO) -> str | None:
         return f"is built for another architecture ({elf.elfclass}-bit {elf.get_machine_arch()})"
     if _gains_privileges(file.fileno()):
         return "is setuid, setgid or has capabilities, so the loader ignores the sampler"
+    tags: set[str] = set()
     for segment in elf.iter_segments():
-        if isinstance(segment, InterpSegment):
-            needs_musl = "ld-musl" in segment.get_interp_name()
-            return "is built for another C library" if needs_musl else None
-        # The loader itself has no interpreter either.
-        if isinstance(segment, DynamicSegment) and any(segment.iter_tags("DT_SONAME")):
-            return None
+        if isinstance(segment, InterpSegment) and "ld-musl" in segment.get_interp_name():
+            return "is built for another C library"
+        if isinstance(segment, DynamicSegment):
+            tags = {tag["d_tag"] for tag in segment.iter_tags()}
+    # Go can name a loader and yet use no library. The loader needs none either, but has a soname.
+    if tags & {"DT_NEEDED", "DT_SONAME"}:
+        return None
     return "is statically linked, so the sampler cannot be loaded into it; link it dynamically"
 
 

@@ -27,12 +27,13 @@ static bool gains_privileges(int fd) {
            (getuid() != 0 && fgetxattr(fd, "security.capability", NULL, 0) > 0);
 }
 
-// The loader itself has no interpreter either, but unlike a static program it has a soname.
-static bool has_soname(const Memory *file, const ElfSegment *dynamic) {
+// An interpreter is no proof: Go can name one and yet use no library. The loader needs no library
+// either, but it has a soname.
+static bool is_dynamic(const Memory *file, const ElfSegment *dynamic) {
     ElfDynamic entry;
     for (size_t at = 0; at < dynamic->p_filesz; at += sizeof entry) {
         if (!memory_read(file, dynamic->p_offset + at, &entry, sizeof entry) || !entry.d_tag) break;
-        if (entry.d_tag == DT_SONAME) return true;
+        if (entry.d_tag == DT_NEEDED || entry.d_tag == DT_SONAME) return true;
     }
     return false;
 }
@@ -41,17 +42,18 @@ static ProgramKind judge_elf(int fd, const ElfHeader *header) {
     if (!elf_is_native(header)) return PROGRAM_OTHER_CPU;
     if (gains_privileges(fd)) return PROGRAM_PRIVILEGED;
     Memory file = file_memory(fd);
+    ProgramKind kind = PROGRAM_STATIC;
     ElfSegment segment;
     for (size_t index = 0; index < header->e_phnum; index++) {
         if (!memory_read(&file, header->e_phoff + index * sizeof segment, &segment, sizeof segment))
             break;
-        if (segment.p_type == PT_DYNAMIC && has_soname(&file, &segment)) return PROGRAM_LOADABLE;
+        if (segment.p_type == PT_DYNAMIC && is_dynamic(&file, &segment)) kind = PROGRAM_LOADABLE;
         if (segment.p_type != PT_INTERP) continue;
         char loader[128] = "";
         memory_read(&file, segment.p_offset, loader, sizeof loader - 1);
-        return strstr(loader, "ld-musl") ? PROGRAM_OTHER_LIBC : PROGRAM_LOADABLE;
+        if (strstr(loader, "ld-musl")) return PROGRAM_OTHER_LIBC;
     }
-    return PROGRAM_STATIC;
+    return kind;
 }
 
 static ProgramKind judge_path(int folder, const char *path) {
