@@ -30,19 +30,40 @@ size_t procfs_thread_count(void) {
     return stat("/proc/self/task", &folder) == 0 && folder.st_nlink > 2 ? folder.st_nlink - 2 : 0;
 }
 
+// Empty if it cannot be read.
+static void read_text(const char *path, char *text, size_t capacity) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? 0 : read(fd, text, capacity - 1);
+    if (fd >= 0) close(fd);
+    text[size > 0 ? size : 0] = 0;
+}
+
+// Numbered as in proc(5). The second field is a name in brackets, which can hold anything.
+static const char *stat_field(const char *text, int number) {
+    const char *before = strrchr(text, ')');
+    for (int field = 2; before && field < number; field++) before = strchr(before + 1, ' ');
+    return before ? before + 1 : "";
+}
+
+// The main thread counts until the process ends, as a zombie.
+bool procfs_caller_is_left_over(int *status) {
+    enum { STATE = 3, THREAD_COUNT = 20, EXIT_CODE = 52 };
+    if (procfs_thread_count() != 2) return false;
+    char text[2048];
+    read_text("/proc/self/stat", text, sizeof text);
+    *status = (int)strtol(stat_field(text, EXIT_CODE), NULL, 10);
+    return *stat_field(text, STATE) == 'Z' && strtol(stat_field(text, THREAD_COUNT), NULL, 10) == 2;
+}
+
 static bool set_has(const char *status, const char *label, int signal) {
     const char *line = strstr(status, label);
     return line && strtoull(line + strlen(label), NULL, 16) >> (signal - 1) & 1;
 }
 
 bool procfs_thread_holds_back(pid_t tid, int signal) {
-    char text[4096];
-    snprintf(text, sizeof text, "/proc/self/task/%d/status", tid);
-    int fd = open(text, O_RDONLY | O_CLOEXEC);
-    if (fd < 0) return false;
-    ssize_t size = read(fd, text, sizeof text - 1);
-    close(fd);
-    text[size > 0 ? size : 0] = 0;
+    char path[48], text[4096];
+    snprintf(path, sizeof path, "/proc/self/task/%d/status", tid);
+    read_text(path, text, sizeof text);
     return set_has(text, "\nSigPnd:", signal) && set_has(text, "\nSigBlk:", signal);
 }
 

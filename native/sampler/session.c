@@ -8,6 +8,7 @@
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 #include "sampler/collector.h"
 #include "sampler/credentials.h"
@@ -92,7 +93,17 @@ static bool write_out(bool is_ending) {
     return !error;
 }
 
+// The program's last thread can end past libc: by a raw system call, or killed by a seccomp filter.
+// The writer would then keep the process alive, and deaf to signals.
+static void exit_if_left_over(void) {
+    int status;
+    if (!procfs_caller_is_left_over(&status)) return;
+    if (session.has_output) write_out(true);
+    _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+}
+
 static uint64_t writer_round(void) {
+    exit_if_left_over();
     uint64_t now = now_ns(), until = session.options.until_ns;
     credentials_adopt();
     if (session.has_output || open_output()) {

@@ -21,7 +21,14 @@ from support.sampling import (
 SC_MINSIGSTKSZ = 249
 
 # x86-64 numbers.
-PTRACE, UNSHARE, PERF_EVENT_OPEN, PROCESS_VM_READV, CLOSE_RANGE = 101, 272, 298, 310, 436
+GETPGRP, PTRACE, UNSHARE, PERF_EVENT_OPEN, PROCESS_VM_READV, CLOSE_RANGE = (
+    111,
+    101,
+    272,
+    298,
+    310,
+    436,
+)
 
 
 @pytest.mark.parametrize(
@@ -125,6 +132,13 @@ def test_a_sandbox_that_would_kill_ends_the_recording():
     assert_sampled(recorded, "before", 100)
     assert not recorded.under("work")
     assert "seccomp filter" in recorded.warnings[0]
+
+
+def test_a_sandbox_that_kills_the_only_thread_ends_the_process():
+    recorded = record(
+        build("confined.c"), "kills_its_thread_on", GETPGRP, status=128 + signal.SIGSYS
+    )
+    assert_sampled(recorded, "work", 300)
 
 
 def test_a_program_that_keeps_capabilities_while_it_changes_user():

@@ -51,6 +51,7 @@ def test_no_children_takes_the_sampler_out_of_their_environment():
         ("_exit", 0),
         ("_Exit", 0),
         ("quick_exit", 0),
+        ("system call", 7),
         ("handler", signal.SIGTERM),
         ("abort", 128 + signal.SIGABRT),
     ],

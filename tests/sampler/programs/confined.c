@@ -101,3 +101,10 @@ SCENARIO(kills_on) {
     work(100);
     CHECK(execl(self, self, "sees_no_descriptors", NULL) == 0);
 }
+
+SCENARIO(kills_its_thread_on) {
+    install_filter(SECCOMP_RET_KILL_THREAD, arguments);
+    work(300);
+    CHECK(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0);
+    syscall(atol(arguments[0]));
+}

@@ -77,6 +77,7 @@ SCENARIO(ends_by) {
     if (is(way, "_exit")) _exit(0);
     if (is(way, "_Exit")) _Exit(0);
     if (is(way, "quick_exit")) quick_exit(0);
+    if (is(way, "system call")) syscall(SYS_exit, 7);
     if (is(way, "abort")) abort();
     if (is(way, "handler") && signal(SIGTERM, exit_now) != SIG_ERR) raise(SIGTERM);
 }
