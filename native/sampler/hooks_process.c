@@ -33,7 +33,8 @@ static bool before_fork(void) {
 
 static int after_fork(bool had_session, int result) {
     int saved_errno = errno;
-    if (had_session && !session_is_here() && result == 0) session_restart_in_child();
+    // The pid will not tell: the first process of a pid namespace can fork that of another.
+    if (had_session && result == 0) session_restart_in_child();
     errno = saved_errno;
     return result;
 }

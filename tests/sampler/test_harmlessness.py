@@ -111,6 +111,14 @@ def test_a_new_pid_namespace_with_its_own_proc():
     assert recorded.warnings == ["unshare is not recorded from here on: it cannot start a thread"]
 
 
+def test_a_child_with_the_same_pid_as_its_parent():
+    confine = [need_program("unshare"), "--map-root-user", "--pid", "--fork"] * 2
+    need(subprocess.run([*confine, "true"], capture_output=True).returncode == 0, "user namespaces")
+    # Waiting for a writer that is not there takes ten seconds.
+    recorded = record(*confine, build("threads.c"), "c11_thread", timeout=10)
+    assert_sampled(recorded, "work", 300)
+
+
 @pytest.mark.parametrize(
     ("scenario", "denied"),
     [
