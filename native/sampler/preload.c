@@ -37,4 +37,11 @@ __attribute__((constructor)) static void on_load(void) {
     errno = saved_errno;
 }
 
+#elif defined(_WIN32)
+
+// Nothing calls it, but setuptools tells the linker to export it.
+void *PyInit_libjfrsampler(void) {
+    return NULL;
+}
+
 #endif

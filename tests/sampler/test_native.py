@@ -102,8 +102,13 @@ def test_the_generated_header_is_up_to_date():
     assert (NATIVE / "writer/types.h").read_text() == generator["header_text"]()
 
 
-def test_the_sampler_is_empty_on_other_systems(tmp_path):
-    run(need_program("gcc"), "-U__linux__", f"-I{NATIVE}", "-c", *SOURCES, cwd=tmp_path)
+@pytest.mark.parametrize(
+    ("system", "symbols"), [("__APPLE__", []), ("_WIN32", ["PyInit_libjfrsampler"])]
+)
+def test_the_sampler_is_empty_on_other_systems(system, symbols, tmp_path):
+    flags = "-U__linux__", f"-D{system}", f"-I{NATIVE}"
+    run(need_program("gcc"), *flags, "-c", *SOURCES, cwd=tmp_path)
     objects = list(tmp_path.glob("*.o"))
     assert len(objects) == len(SOURCES)
-    assert not run(need_program("nm"), "--print-file-name", *objects).stdout
+    listed = run(need_program("nm"), "--print-file-name", *objects).stdout
+    assert [line.split()[-1] for line in listed.splitlines()] == symbols
