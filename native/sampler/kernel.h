@@ -5,6 +5,7 @@
 #include <linux/futex.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -28,10 +29,13 @@ static inline uint64_t from_timespec(struct timespec time) {
     return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
 }
 
-// Zero if the clock does not exist.
+// Zero if the clock does not exist. A preloaded library may fake libc's clocks, and take locks to
+// do so; they serve only where a sandbox denies the system call.
 static inline uint64_t clock_ns(clockid_t clock) {
     struct timespec now;
-    return clock_gettime(clock, &now) == 0 ? from_timespec(now) : 0;
+    bool exists =
+        syscall(SYS_clock_gettime, (long)clock, &now) == 0 || clock_gettime(clock, &now) == 0;
+    return exists ? from_timespec(now) : 0;
 }
 
 static inline uint64_t now_ns(void) {

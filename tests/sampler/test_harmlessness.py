@@ -183,3 +183,12 @@ def test_a_library_that_the_user_preloads_stays():
     preloads, mappings = recorded.done.stdout.split()
     assert preloads.startswith(f"{library}:")
     assert int(mappings)
+
+
+def test_a_preloaded_library_that_fakes_the_clocks():
+    library = build("fake_time.c", "-shared", "-fPIC")
+    recorded = record(
+        build("threads.c"), "c11_thread", env=os.environ | {"LD_PRELOAD": str(library)}
+    )
+    assert_sampled(recorded, "work", 150)
+    assert recorded.lost.total() < 15
