@@ -1,6 +1,7 @@
 """The table of commands, and the one place where errors become messages and exit statuses."""
 
 import importlib
+import io
 import os
 import sys
 from typing import Annotated, Any, NoReturn
@@ -59,6 +60,7 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 def run(arguments: list[str]) -> None:
+    sys.stderr = sys.stderr or io.StringIO()  # If it is closed, `print` would use stdout.
     try:
         app = _app(arguments[0] if arguments else "")
         sys.exit(app(None if arguments else ["--help"], standalone_mode=False))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -24,7 +25,10 @@ _BAR_DELAY_S = 0.5
 
 def note(text: str) -> None:
     """One line on stderr. Control characters, which a recording can smuggle in, are shown."""
-    print(printable(text), file=sys.stderr)
+    try:
+        print(printable(text), file=sys.stderr)
+    except OSError:  # Nobody is listening, which must not change the outcome.
+        sys.stderr = io.StringIO()
 
 
 def headline(profile: Profile) -> str:

@@ -48,6 +48,12 @@ def test_streams_descriptors_and_status_pass_through():
     assert done.stderr.startswith("oops\n")
 
 
+@pytest.mark.parametrize("redirection", ["2>&-", "2>/dev/full"])
+def test_output_and_status_do_not_depend_on_stderr(redirection):
+    script = f"{JFRTOOL} record -- sh -c 'echo hi; exit 7' {redirection}"
+    assert run("sh", "-c", script, status=7).stdout == "hi\n"
+
+
 def test_options_after_the_command_are_its_own():
     assert jfrtool("record", "echo", "-o", "--flame").stdout == "-o --flame\n"
 
