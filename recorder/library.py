@@ -42,7 +42,8 @@ def preloading_environment(library: Path, options: str) -> dict[bytes, bytes]:
 
 def _original_environment() -> dict[bytes, bytes]:
     """Python sets LC_CTYPE when it starts in the C locale, which would change the program."""
-    environment = dict(os.environb)
+    # Python refuses to pass on a variable that has no name.
+    environment = {name: value for name, value in os.environb.items() if name}
     try:
         given = Path("/proc/self/environ").read_bytes().split(b"\0")
     except OSError:

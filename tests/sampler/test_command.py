@@ -68,6 +68,10 @@ def test_the_program_gets_its_environment_and_signal_state():
     record("sh", "-c", "kill -PIPE $$", status=128 + signal.SIGPIPE)
 
 
+def test_a_variable_without_a_name_does_not_stop_the_run():
+    assert run("env", "=odd", JFRTOOL, "record", "--", "echo", "hi").stdout == "hi\n"
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1])
 def test_a_signal_to_record_reaches_the_program(number):
     command = [JFRTOOL, "record", "--", build("threads.c"), "until_killed"]
