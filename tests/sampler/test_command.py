@@ -48,6 +48,12 @@ def test_streams_descriptors_and_status_pass_through():
     assert done.stderr.startswith("oops\n")
 
 
+@pytest.mark.parametrize("redirection", ["2>&-", "2>/dev/full"])
+def test_output_and_status_do_not_depend_on_stderr(redirection):
+    script = f"{JFRTOOL} record -- sh -c 'echo hi; exit 7' {redirection}"
+    assert run("sh", "-c", script, status=7).stdout == "hi\n"
+
+
 def test_options_after_the_command_are_its_own():
     assert jfrtool("record", "echo", "-o", "--flame").stdout == "-o --flame\n"
 
@@ -60,6 +66,10 @@ def test_the_program_gets_its_environment_and_signal_state():
     added = {"LD_PRELOAD", "JFRTOOL_OPTIONS", "ASAN_OPTIONS"}
     assert {name: seen[name] for name in seen.keys() - added} == environment
     record("sh", "-c", "kill -PIPE $$", status=128 + signal.SIGPIPE)
+
+
+def test_a_variable_without_a_name_does_not_stop_the_run():
+    assert run("env", "=odd", JFRTOOL, "record", "--", "echo", "hi").stdout == "hi\n"
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1])
@@ -166,6 +176,14 @@ def test_a_static_program_is_refused(flag):
     assert "it is statically linked" in error_of("record", "--", program, "child")
     script = executable("script", f"#! {program} child\n".encode())
     assert f"its interpreter {program} is statically" in error_of("record", "--", script)
+
+
+def test_a_program_with_a_loader_but_no_libc_counts_as_static():
+    program = build("without_libc.c", "-nostdlib", "-fPIE", "-pie", "-Wl,--entry=start")
+    assert "it is statically linked" in error_of("record", "--", program)
+    assert record("env", program).warnings == [
+        f"{program} is not recorded: it is statically linked"
+    ]
 
 
 def test_a_program_for_another_system_is_refused_and_as_a_child_reported():

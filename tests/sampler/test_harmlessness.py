@@ -21,7 +21,14 @@ from support.sampling import (
 SC_MINSIGSTKSZ = 249
 
 # x86-64 numbers.
-PTRACE, UNSHARE, PERF_EVENT_OPEN, PROCESS_VM_READV, CLOSE_RANGE = 101, 272, 298, 310, 436
+GETPGRP, PTRACE, UNSHARE, PERF_EVENT_OPEN, PROCESS_VM_READV, CLOSE_RANGE = (
+    111,
+    101,
+    272,
+    298,
+    310,
+    436,
+)
 
 
 @pytest.mark.parametrize(
@@ -41,6 +48,7 @@ PTRACE, UNSHARE, PERF_EVENT_OPEN, PROCESS_VM_READV, CLOSE_RANGE = 101, 272, 298,
         ("signals.c", "leaves_faults_alone"),
         ("threads.c", "main_thread_exits"),
         ("threads.c", "cancelled_threads"),
+        ("threads.c", "reads_another_stack_after_fork"),
         ("confined.c", "sees_no_descriptors"),
         ("confined.c", "closes_everything"),
         ("confined.c", "overwrites_everything"),
@@ -59,6 +67,12 @@ def test_the_second_signal_still_kills_by_default():
 
 def test_a_thread_with_a_full_stack():
     assert assert_unharmed(build("threads.c", "-Wl,-z,now"), "tiny_stack").under("work_near")
+
+
+def test_thread_local_variables_larger_than_a_stack():
+    recorded = assert_unharmed(build("threads.c", f"-DTHREAD_LOCAL_SIZE={16 << 20}"), "renamed")
+    assert_sampled(recorded, "sixty", 200)
+    assert not recorded.warnings
 
 
 def test_a_sample_takes_little_more_stack_than_any_signal():
@@ -97,6 +111,14 @@ def test_a_new_pid_namespace_with_its_own_proc():
     assert recorded.warnings == ["unshare is not recorded from here on: it cannot start a thread"]
 
 
+def test_a_child_with_the_same_pid_as_its_parent():
+    confine = [need_program("unshare"), "--map-root-user", "--pid", "--fork"] * 2
+    need(subprocess.run([*confine, "true"], capture_output=True).returncode == 0, "user namespaces")
+    # Waiting for a writer that is not there takes ten seconds.
+    recorded = record(*confine, build("threads.c"), "c11_thread", timeout=10)
+    assert_sampled(recorded, "work", 300)
+
+
 @pytest.mark.parametrize(
     ("scenario", "denied"),
     [
@@ -118,6 +140,13 @@ def test_a_sandbox_that_would_kill_ends_the_recording():
     assert_sampled(recorded, "before", 100)
     assert not recorded.under("work")
     assert "seccomp filter" in recorded.warnings[0]
+
+
+def test_a_sandbox_that_kills_the_only_thread_ends_the_process():
+    recorded = record(
+        build("confined.c"), "kills_its_thread_on", GETPGRP, status=128 + signal.SIGSYS
+    )
+    assert_sampled(recorded, "work", 300)
 
 
 def test_a_program_that_keeps_capabilities_while_it_changes_user():
@@ -154,3 +183,12 @@ def test_a_library_that_the_user_preloads_stays():
     preloads, mappings = recorded.done.stdout.split()
     assert preloads.startswith(f"{library}:")
     assert int(mappings)
+
+
+def test_a_preloaded_library_that_fakes_the_clocks():
+    library = build("fake_time.c", "-shared", "-fPIC")
+    recorded = record(
+        build("threads.c"), "c11_thread", env=os.environ | {"LD_PRELOAD": str(library)}
+    )
+    assert_sampled(recorded, "work", 150)
+    assert recorded.lost.total() < 15
