@@ -111,17 +111,18 @@ class Metadata:
     @classmethod
     def from_tree(cls, root: Element) -> Metadata:
         """Raises KeyError or ValueError if a required attribute is missing or malformed."""
-        elements = [
-            e for section in _named("metadata", root[2]) for e in _named("class", section[2])
-        ]
-        names = [_modern_name(attributes["name"]) for _, attributes, _ in elements]
+        listed = (e for part in _named("metadata", root[2]) for e in _named("class", part[2]))
+        # Of two classes with one id the later counts, as in the JDK.
+        elements = {int(element[1]["id"]) % 2**64: element for element in listed}
+        names = [_modern_name(attributes["name"]) for _, attributes, _ in elements.values()]
         keys = list(unique_keys(names))
-        ids = {key: int(element[1]["id"]) for key, element in zip(keys, elements, strict=True)}
-        reader = _TreeReader({str(type_id): key for key, type_id in ids.items()})
-        classes = {
-            key: reader.read_class(name, element)
-            for key, name, element in zip(keys, names, elements, strict=True)
-        }
+        ids = dict(zip(keys, elements, strict=True))
+        found = [*zip(keys, names, elements.values(), strict=True)]
+        # A primitive is known by its name, however often it is declared.
+        reader = _TreeReader(
+            {e[1]["id"]: name if name in PRIMITIVES else key for key, name, e in found}
+        )
+        classes = {key: reader.read_class(name, element) for key, name, element in found}
         region = next((attributes for _, attributes, _ in _named("region", root[2])), {})
         return cls(classes, ids, region)
 
@@ -184,6 +185,7 @@ class _TreeReader(NamedTuple):
 
     def read_class(self, name: str, element: Element) -> Class:
         _, attributes, children = element
+        children = [] if name in PRIMITIVES else children
         fields = tuple(
             Field(
                 field["name"],

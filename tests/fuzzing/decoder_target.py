@@ -102,7 +102,7 @@ def run(content):
     # AddressSanitizer guards the exact end of this, where `bytes` has one to spare.
     data = memoryview((ctypes.c_ubyte * len(content)).from_buffer_copy(content)).cast("B")
     if content[4:8] == OLD[4:8]:
-        _decoder.translate_legacy(data, column(content[8:16]), OLD_PLAN)
+        _decoder.translate_legacy(data, column([*content[8:16]]), OLD_PLAN)
     elif len(content) >= schema.HEADER_SIZE:
         with suppress(OverflowError):
             read_chunk(data, Header.parse(content[: schema.HEADER_SIZE]))

@@ -8,7 +8,7 @@ import pytest
 import jfrtool
 from jfrtool.formats.jfr import schema
 from jfrtool.formats.jfr import standard_types as jdk
-from jfrtool.formats.jfr.metadata import Class, Field
+from jfrtool.formats.jfr.metadata import Class, Field, Metadata
 from support import command, peers
 from support.command import collapsed, error_of, info
 from support.recordings import ChunkBuilder, write
@@ -209,3 +209,14 @@ def test_a_record_of_no_event_type_is_skipped_and_counted(tmp_path, type_id):
     path = write(tmp_path / "rec.jfr", with_header(size=len(MIDDLE + record)), record)
     assert info(path, "--strict")["lost"] == {"records of undeclared types": 1}
     assert command.jfrtool("print", path, "--json").stdout.count("\n") == 5
+
+
+def test_of_two_classes_with_one_id_the_later_counts(tmp_path):
+    content = ChunkBuilder().sample("work").content()
+    classes, ids = content.metadata.classes, content.metadata.ids
+    shadowed = Class("test.Shadowed", (Field("a", "long"), Field("text", "java.lang.String")))
+    content.metadata = Metadata(
+        {shadowed.name: shadowed, **classes}, {shadowed.name: ids[jdk.SYMBOL], **ids}, {}
+    )
+    path = write(tmp_path / "rec.jfr", schema.Chunk.build(content))
+    assert info(path)["hottest_methods"] == [{"name": "work", "self": 1, "total": 1}]

@@ -85,7 +85,7 @@ def test_what_a_maintainer_needs_is_left(recording):
         assert after[fact] == before[fact]
     assert collapsed(output, "--total") == collapsed(recording, "--total")
     assert len(after["threads"]) == len(before["threads"])
-    assert {"main", "worker-7", "C1 CompilerThread0"} <= {each["name"] for each in after["threads"]}
+    assert {"main", "worker-7", "JFR Periodic Tasks"} <= {each["name"] for each in after["threads"]}
     shared = jfrtool.open(output)
     (query,) = shared.events("com.acme.Leaky$Query")
     assert (query.statement, query.initial, query.rows) == (None, "\0", 12)
