@@ -5,6 +5,10 @@
 
 #include "sampler/pages.h"
 
+// Stubs have no symbols in any file, so each of their sections gets this one.
+static const char PLT_NAME[] = "[plt]";
+enum { MAX_PLT_SECTIONS = 4 };
+
 static bool has_build_id(const Memory *file, const ElfHeader *header, const BuildId *expected) {
     BuildId id = {0};
     ElfSegment segment;
@@ -36,10 +40,12 @@ static bool is_inside_file(const Memory *file, const ElfSection *section) {
 }
 
 static bool read_names(Symbols *symbols, const Memory *file, const ElfSection *section) {
-    symbols->names_size = section->sh_size + 1; // the last name is sure to end
+    // The file's last name is sure to end, and the PLT's follows it.
+    symbols->names_size = section->sh_size + 1 + sizeof PLT_NAME;
     symbols->names = pages_allocate(symbols->names_size);
-    return symbols->names &&
-           memory_read(file, section->sh_offset, symbols->names, section->sh_size);
+    if (!symbols->names) return false;
+    memcpy(symbols->names + section->sh_size + 1, PLT_NAME, sizeof PLT_NAME);
+    return memory_read(file, section->sh_offset, symbols->names, section->sh_size);
 }
 
 static bool is_named_function(const Symbols *symbols, const ElfSymbol *symbol) {
@@ -49,12 +55,13 @@ static bool is_named_function(const Symbols *symbols, const ElfSymbol *symbol) {
 }
 
 static bool read_entries(Symbols *symbols, const Memory *file, const ElfSection *section) {
-    symbols->capacity = section->sh_size / sizeof(ElfSymbol);
+    size_t total = section->sh_size / sizeof(ElfSymbol);
+    symbols->capacity = total + MAX_PLT_SECTIONS;
     symbols->entries = pages_allocate(symbols->capacity * sizeof(Symbol));
     if (!symbols->entries) return false;
     ElfSymbol batch[512];
-    for (size_t first = 0; first < symbols->capacity; first += LENGTH(batch)) {
-        size_t count = symbols->capacity - first;
+    for (size_t first = 0; first < total; first += LENGTH(batch)) {
+        size_t count = total - first;
         if (count > LENGTH(batch)) count = LENGTH(batch);
         if (!memory_read(file, section->sh_offset + first * sizeof *batch, batch,
                          count * sizeof *batch))
@@ -65,6 +72,20 @@ static bool read_entries(Symbols *symbols, const Memory *file, const ElfSection 
                     (Symbol){each->st_value, (uint32_t)each->st_size, each->st_name};
     }
     return true;
+}
+
+static void add_plt_sections(Symbols *symbols, const Memory *file, const ElfHeader *header) {
+    ElfSection names, section;
+    if (!read_section(file, header, header->e_shstrndx, &names)) return;
+    uint32_t plt_name = (uint32_t)(symbols->names_size - sizeof PLT_NAME);
+    for (size_t index = 0; read_section(file, header, index, &section); index++) {
+        char name[4];
+        if (symbols->count < symbols->capacity && section.sh_flags & SHF_EXECINSTR &&
+            memory_read(file, names.sh_offset + section.sh_name, name, sizeof name) &&
+            memcmp(name, ".plt", sizeof name) == 0)
+            symbols->entries[symbols->count++] =
+                (Symbol){section.sh_addr, (uint32_t)section.sh_size, plt_name};
+    }
 }
 
 // A radix sort, since qsort calls malloc. The number of passes is even, so it ends where it began.
@@ -123,9 +144,12 @@ bool symbols_load(Symbols *symbols, const Memory *file, const BuildId *expected)
         return true;
     if (is_inside_file(file, &table) && read_section(file, &header, table.sh_link, &names) &&
         is_inside_file(file, &names) && read_names(symbols, file, &names) &&
-        read_entries(symbols, file, &table) && sort_by_address(symbols)) {
-        merge_aliases(symbols);
-        return true;
+        read_entries(symbols, file, &table)) {
+        add_plt_sections(symbols, file, &header);
+        if (sort_by_address(symbols)) {
+            merge_aliases(symbols);
+            return true;
+        }
     }
     symbols_free(symbols);
     return false;

@@ -1,7 +1,6 @@
 """Stacks are whole and rightly named, wherever a thread is caught."""
 
 import os
-import re
 import shutil
 
 import pytest
@@ -84,8 +83,10 @@ def test_a_stack_starts_in_a_plt_stub(flag):
     program = build("stacks.c", flag)
     recorded = record(program, "in_plt")
     assert_whole(recorded, "main;in_plt", 1000)
-    leaves = (re.search(r";in_plt;stacks\+(0x\w+)$", stack) for stack in recorded.stacks)
-    assert any(int(leaf[1], 16) in section_of(program, ".plt") for leaf in leaves if leaf)
+    assert any(stack.endswith(";in_plt;[plt]") for stack in recorded.stacks)
+    functions = recorded.recording.events("jfrtool.Function")
+    stubs = [each.address for each in functions if each.method.name == "[plt]"]
+    assert any(address in section_of(program, ".plt") for address in stubs)
 
 
 def test_wild_frame_pointers_and_false_tables_truncate_and_never_fault():
