@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import accumulate, groupby
 from typing import BinaryIO
@@ -38,9 +38,9 @@ class ForkingRecording(Recording):
         with ExitStack() as children:
             results = [children.enter_context(_child(harvest, each)) for each in shares[1:]]
             harvest.read_chunks(shares[0], self.observer)
-            for share, result in zip(shares[1:], results, strict=True):
+            for share, await_result in zip(shares[1:], results, strict=True):
                 try:
-                    findings = pickle.load(result)
+                    findings = pickle.load(await_result())
                 except (EOFError, pickle.UnpicklingError):
                     # Whatever stopped the child is met again here, and reported as usual.
                     harvest.read_chunks(share, self.observer)
@@ -59,29 +59,47 @@ def _shares(chunks: Sequence[ChunkEntry]) -> list[list[ChunkEntry]]:
 
 
 @contextmanager
-def _child(harvest: Harvest, chunks: Sequence[ChunkEntry]) -> Iterator[BinaryIO]:
-    """Gives the pipe that its findings come through. It is empty if no child could be made."""
+def _child(harvest: Harvest, chunks: Sequence[ChunkEntry]) -> Iterator[Callable[[], BinaryIO]]:
+    """Gives a way to wait for its findings. They are cut short if it failed or was never made."""
     import pickle
 
-    reading_end, writing_end = os.pipe()
-    try:
-        pid = os.fork()
-    except OSError:
-        pid = None
-    if pid == 0:
+    # Not a pipe, which would hold the child up until the parent is ready to read.
+    with os.fdopen(os.memfd_create("findings"), "w+b") as result:
+        done, sign_of_life = os.pipe()
         try:
-            os.close(reading_end)
-            observer = SilentObserver()
-            harvest.read_chunks(chunks, observer)
-            with os.fdopen(writing_end, "wb") as out:
-                pickle.dump(harvest.findings([*observer.damage]), out, pickle.HIGHEST_PROTOCOL)
+            pid = os.fork()
+        except OSError:
+            pid = None
+        if pid == 0:
+            try:
+                observer = _Child()
+                harvest.read_chunks(chunks, observer)
+                pickle.dump(harvest.findings([*observer.damage]), result, pickle.HIGHEST_PROTOCOL)
+                result.flush()
+                os.close(sign_of_life)
+            finally:
+                os._exit(0)
+        os.close(sign_of_life)
+
+        def await_result() -> BinaryIO:
+            os.read(done, 1)
+            result.seek(0)
+            return result
+
+        try:
+            yield await_result
         finally:
-            os._exit(0)
-    os.close(writing_end)
-    try:
-        with os.fdopen(reading_end, "rb") as result:
-            yield result
-    finally:
-        if pid:
-            os.kill(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
+            os.close(done)
+            if pid:
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
+
+
+class _Child(SilentObserver):
+    def __init__(self) -> None:
+        super().__init__()
+        self._parent = os.getppid()
+
+    def on_progress(self, task: str, done: int, total: int) -> None:
+        if os.getppid() != self._parent:  # it was killed, so nobody wants the result
+            raise SystemExit

@@ -5,7 +5,7 @@ Nothing here is done per node or per cell in Python. The browser builds the tree
 
 import binascii
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from jfrtool.formats import _decoder
@@ -23,7 +23,7 @@ from jfrtool.formats.profile import (
 )
 from jfrtool.formats.text import printable
 
-_ROWS_WORTH_THREADS = 100_000
+_BYTES_WORTH_THREADS = 2**20
 
 
 class _Stacks(NamedTuple):
@@ -40,7 +40,7 @@ def describe(profiles: Sequence[Profile], view: View) -> dict[str, Any]:
     stacks, cells = _on_one_tree(profiles)
     names = [frame.name for frame in stacks.frames]
     kind_numbers = {kind: number for number, kind in enumerate(KIND_COLOURS)}
-    return {
+    data: dict[str, Any] = {
         "view": view._asdict(),
         "kinds": [{"name": kind, **each._asdict()} for kind, each in KIND_COLOURS.items()],
         "frameNames": names if "".join(names).isprintable() else [*map(printable, names)],
@@ -50,6 +50,9 @@ def describe(profiles: Sequence[Profile], view: View) -> dict[str, Any]:
         "labels": _planes(stacks.labels),
         "profiles": [_describe_profile(*pair, view) for pair in zip(profiles, cells, strict=True)],
     }
+    cell_columns = [column for each in data["profiles"] for column in each["cells"].values()]
+    _pack([data["parentDistances"], data["labels"], *cell_columns])
+    return data
 
 
 def _on_one_tree(profiles: Sequence[Profile]) -> tuple[_Stacks, list[Cells]]:
@@ -94,13 +97,22 @@ def _planes(column: bytes, as_distance: bool = False) -> dict[str, Any]:
     Most planes are one byte repeated, and the rest deflate to a quarter of the size of varints.
     """
     planes = _decoder.byte_planes(column, as_distance)
-    length = len(column) // 8
-    if length < _ROWS_WORTH_THREADS:
-        return {"length": length, "planes": [*map(_packed, planes)]}
-    from concurrent.futures import ThreadPoolExecutor
+    return {"length": len(column) // 8, "planes": [*planes]}
 
-    with ThreadPoolExecutor(3) as pool:
-        return {"length": length, "planes": [*pool.map(_packed, planes)]}
+
+def _pack(columns: list[dict[str, Any]]) -> None:
+    """Deflates their planes in place. Of a large profile that takes longer than all else here."""
+    planes = [plane for column in columns for plane in column["planes"]]
+    packed: Iterator[int | str]
+    if sum(map(len, planes)) < _BYTES_WORTH_THREADS:
+        packed = map(_packed, planes)
+    else:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(4) as pool:
+            packed = pool.map(_packed, planes)
+    for column in columns:
+        column["planes"] = [next(packed) for _ in column["planes"]]
 
 
 def _packed(plane: bytes) -> int | str:

@@ -118,7 +118,7 @@ def _labeller(
     filters: Filters, naming: Naming, builder: ProfileBuilder
 ) -> Callable[[int, str | None, str | None, str | None, str | None, int], tuple[int, int]]:
     """Not a method, since the decoder's objects take no part in garbage collection."""
-    frames, has_filters = builder.frames, filters.has_frames
+    frames, has_filters, plain = builder.frames, filters.has_frames, naming.plain
 
     def label(
         role: int,
@@ -128,14 +128,17 @@ def _labeller(
         frame_type: str | None,
         line: int,
     ) -> tuple[int, int]:
-        def named(by: Naming) -> Frame:
-            if role == _METHOD:
-                return by.method(owner or "", name or "", descriptor or "", frame_type or "", line)
-            if role == _CLASS:
-                return by.class_leaf(owner or "")
-            return TRUNCATED if role == _TRUNCATED else NO_STACK
-
-        frame = named(naming)
-        return frames[frame], has_filters and filters.marks(frame.name, named(naming.plain).name)
+        texts = owner or "", name or "", descriptor or "", frame_type or ""
+        frame = _named(naming, role, texts, line)
+        marks = has_filters and filters.marks(frame.name, _named(plain, role, texts, line).name)
+        return frames[frame], marks
 
     return label
+
+
+def _named(naming: Naming, role: int, texts: tuple[str, str, str, str], line: int) -> Frame:
+    if role == _METHOD:
+        return naming.method(*texts, line)
+    if role == _CLASS:
+        return naming.class_leaf(texts[0])
+    return TRUNCATED if role == _TRUNCATED else NO_STACK
