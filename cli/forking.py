@@ -18,6 +18,8 @@ from jfrtool.formats.request import Harvest
 # A smaller share takes longer to join than to read. Each process builds a tree of its own.
 MIN_SHARE_BYTES = 2**24
 MAX_PROCESSES = 4
+# A Python that was built against an old C library lacks it.
+_CAN_FORK = sys.platform == "linux" and hasattr(os, "memfd_create")
 
 
 def usable_cores() -> int:
@@ -29,7 +31,7 @@ def usable_cores() -> int:
 class ForkingRecording(Recording):
     def read_into(self, harvest: Harvest) -> None:
         shares = _shares(self.chunks)
-        if len(shares) < 2 or self.texts or sys.platform != "linux":
+        if len(shares) < 2 or self.texts or not _CAN_FORK:
             super().read_into(harvest)
             return
         import pickle
