@@ -56,7 +56,7 @@ def test_a_recording_can_be_piped(folder, target):
     [
         (None, "No such file"),
         (b"", "is empty"),
-        (gzip.compress(b""), "is empty"),
+        (gzip.compress(b"", mtime=0), "is empty"),
         (b"Dear reader,\nthis is a letter.\n", "not a JFR recording"),
         (b"\x7fELF\2\1\1" + bytes(range(256)) * 9, "not a JFR recording"),
         (b"PK\3\4 and no more", "zip archive is cut short"),
