@@ -4,7 +4,7 @@
 #include "sampler/platform.h"
 #if HAS_SAMPLER
 
-#include "engines/engine.h"
+#include "engines/alarm.h"
 #include "sampler/kernel.h"
 
 // Sets this engine's signals apart from those of the program's own timers.
@@ -59,6 +59,6 @@ static uint64_t due(const Alarm *alarm, uint64_t used_ns) {
     return used_ns < first ? 0 : 1 + (used_ns - first) / alarm->interval;
 }
 
-const Engine cpu_timer_engine = {"cpu", "timer", arm, disarm, identify, usage, due};
+const AlarmSource cpu_timer_source = {"cpu", "timer", arm, disarm, identify, usage, due};
 
 #endif

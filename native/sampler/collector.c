@@ -12,8 +12,9 @@
 #include "sampler/shortfalls.h"
 
 // A stalled writer must not make handlers allocate lane after lane.
-enum { MOST_LANES = 256, MOST_FULL_LANES = 8, SMALLEST_RING = 256 << 10 };
+enum { MOST_LANES = 256, MOST_FULL_LANES = 8, SMALLEST_RING = 256 << 10, MOST_TEXT = 8 << 10 };
 
+// The texts follow the last frame.
 typedef struct {
     Sample sample;
     Frame frames[];
@@ -21,16 +22,21 @@ typedef struct {
 
 // The trace and the ring's bytes follow it in memory.
 typedef struct {
+    Stack stack;
     Ring ring;
-    Trace *trace;
-    Walker walker;
+    size_t slot;
+    bool is_filling;
+    WalkState end;
 } Lane;
 
 static struct {
     Target target;
+    Runtime *_Atomic runtime;
     uintptr_t hidden_module;
+    void (*on_filling)(void);
     size_t depth, trace_size, ring_size;
     Trace *drained;
+    atomic_bool is_open;
     struct {
         atomic_bool is_free;
         Lane *_Atomic lane;
@@ -41,21 +47,33 @@ static size_t lane_size(void) {
     return sizeof(Lane) + collector.trace_size + collector.ring_size;
 }
 
-bool collector_open(const Target *target, size_t depth, uintptr_t hidden_module) {
+static Trace *trace_of(Lane *lane) {
+    return (Trace *)(lane + 1);
+}
+
+static size_t payload_size(const Sample *sample) {
+    return sample->frame_count * sizeof(Frame) + sample->text_size;
+}
+
+bool collector_open(const Target *target, size_t depth, uintptr_t hidden_module,
+                    void (*on_filling)(void)) {
     collector.target = *target;
+    collector.runtime = NULL;
     collector.hidden_module = hidden_module;
+    collector.on_filling = on_filling;
     collector.depth = depth;
-    collector.trace_size = sizeof(Trace) + depth * sizeof(Frame);
+    collector.trace_size = sizeof(Trace) + depth * sizeof(Frame) + MOST_TEXT;
     collector.ring_size = SMALLEST_RING + 8 * collector.trace_size;
     collector.drained = pages_allocate(collector.trace_size);
     for (size_t index = 0; index < MOST_LANES; index++) {
         collector.slots[index].lane = NULL;
         collector.slots[index].is_free = true;
     }
-    return collector.drained;
+    return collector.is_open = collector.drained;
 }
 
 void collector_close(void) {
+    collector.is_open = false;
     for (size_t index = 0; index < MOST_LANES; index++) {
         while (!atomic_exchange(&collector.slots[index].is_free, false)) sched_yield();
         pages_free(collector.slots[index].lane, lane_size());
@@ -63,71 +81,127 @@ void collector_close(void) {
     pages_free(collector.drained, collector.trace_size);
 }
 
-static Lane *create_lane(void) {
+void collector_use_runtime(Runtime *runtime) {
+    collector.runtime = runtime;
+}
+
+static Lane *create_lane(size_t slot) {
     Lane *lane = pages_allocate(lane_size());
     if (!lane) return NULL;
-    lane->trace = (Trace *)(lane + 1);
-    lane->ring.data = (uint8_t *)lane->trace + collector.trace_size;
+    lane->slot = slot;
+    lane->stack.target = &collector.target;
+    lane->stack.hidden_module = collector.hidden_module;
+    lane->stack.frames = trace_of(lane)->frames;
+    lane->stack.capacity = (uint32_t)collector.depth;
+    lane->ring.data = (uint8_t *)trace_of(lane) + collector.trace_size;
     lane->ring.capacity = collector.ring_size;
     return lane;
 }
 
-static bool is_hidden(const Frame *frame) {
-    return frame->module != NO_MODULE &&
-           collector.target.modules->entries[frame->module].start == collector.hidden_module;
-}
-
-static WalkState walk(Walker *walker, const ucontext_t *context, Trace *trace) {
-    cpu_registers_from_context(&walker->registers, context);
-    walker_start(walker, &collector.target);
-    uint32_t *count = &trace->sample.frame_count;
-    // Hidden frames take no room, so a loop of them needs a limit of its own.
-    size_t steps_left = 2 * collector.depth + 64;
-    for (Frame frame; walker_next(walker, &frame);) {
-        if (!steps_left--) return WALK_TOO_DEEP;
-        if (is_hidden(&frame)) continue;
-        if (*count == collector.depth) return WALK_TOO_DEEP;
-        trace->frames[(*count)++] = frame;
-    }
-    return walker->state;
-}
-
-static void take_sample(Lane *lane, const ucontext_t *context, uint64_t repeats) {
-    Sample *sample = &lane->trace->sample;
-    *sample = (Sample){.ticks = now_ns(), .repeats = repeats, .tid = current_tid()};
-    syscall(SYS_prctl, (long)PR_GET_NAME, sample->thread_name);
-    WalkState end = walk(&lane->walker, context, lane->trace);
-    sample->is_truncated = end != WALK_REACHED_ROOT;
-    if (sample->is_truncated) count_failed_walk(end, repeats);
-    // Some readers drop a sample that has no frames.
-    if (!sample->frame_count) lane->trace->frames[sample->frame_count++] = (Frame){NO_MODULE, 0, 0};
-    ring_push(&lane->ring, lane->trace, sizeof(Trace) + sample->frame_count * sizeof(Frame));
-}
-
-bool collector_sample(const ucontext_t *context, uint64_t repeats) {
+static Lane *borrow_lane(void) {
     for (size_t index = 0, full = 0; index < MOST_LANES && full < MOST_FULL_LANES; index++) {
         if (!atomic_exchange(&collector.slots[index].is_free, false)) continue;
         Lane *lane = collector.slots[index].lane;
-        if (!lane) collector.slots[index].lane = lane = create_lane();
+        if (!lane) collector.slots[index].lane = lane = create_lane(index);
         size_t used = lane ? ring_used(&lane->ring) : collector.ring_size;
-        bool has_room = lane && used + collector.trace_size <= collector.ring_size;
-        if (has_room) take_sample(lane, context, repeats);
+        if (lane && used + collector.trace_size <= collector.ring_size) {
+            lane->is_filling = full || used > collector.ring_size / 2;
+            return lane;
+        }
         collector.slots[index].is_free = true;
-        if (has_room) return full || used > collector.ring_size / 2;
         full++;
     }
-    count_loss(LOSS_BUFFER_FULL, repeats);
+    return NULL;
+}
+
+bool capture_begin(Capture *capture, const Sample *event) {
+    if (!collector.is_open) return false;
+    uint64_t repeats = event->repeats ? event->repeats : 1;
+    Lane *lane = borrow_lane();
+    if (!lane) {
+        count_loss(LOSS_BUFFER_FULL, repeats);
+        collector.on_filling();
+        return false;
+    }
+    Sample *sample = &trace_of(lane)->sample;
+    *capture = (Capture){sample, &lane->stack};
+    *sample = *event;
+    sample->repeats = repeats;
+    if (!sample->ticks) sample->ticks = now_ns();
+    if (!sample->tid) {
+        sample->tid = current_tid();
+        syscall(SYS_prctl, (long)PR_GET_NAME, sample->thread_name);
+    }
+    lane->stack.count = 0;
+    lane->end = WALK_REACHED_ROOT;
     return true;
 }
 
+void capture_walk(const Capture *capture, const WalkedThread *thread) {
+    Stack *stack = capture->stack;
+    if (thread->context) cpu_registers_from_context(&stack->walker.registers, thread->context);
+    stack_start(stack, thread);
+    Runtime *runtime = collector.runtime;
+    WalkState end = runtime ? runtime->walk(runtime, stack) : stack_add_native(stack);
+    // Some readers drop a sample that has no frames.
+    if (!stack->count) stack_add(stack, (Frame){.module = NO_MODULE});
+    ((Lane *)stack)->end = end;
+    capture->sample->is_truncated = end != WALK_REACHED_ROOT;
+    capture->sample->frame_count = stack->count;
+    capture->sample->thread_handle = stack->thread_handle;
+}
+
+void capture_add_text(const Capture *capture, const char *text, size_t size) {
+    Sample *sample = capture->sample;
+    size_t room = MOST_TEXT - sample->text_size;
+    if (!room) return;
+    char *place = (char *)capture->stack->frames + payload_size(sample);
+    size = strnlen(text, size < room ? size : room - 1);
+    memcpy(place, text, size);
+    place[size] = 0;
+    sample->text_size += (uint32_t)size + 1;
+}
+
+void capture_abandon(const Capture *capture) {
+    collector.slots[((Lane *)capture->stack)->slot].is_free = true;
+}
+
+void capture_submit(const Capture *capture) {
+    Lane *lane = (Lane *)capture->stack;
+    const Sample *sample = capture->sample;
+    if (sample->is_truncated) count_failed_walk(lane->end, sample->repeats);
+    ring_push(&lane->ring, sample, sizeof(Trace) + payload_size(sample));
+    if (lane->is_filling) collector.on_filling();
+    capture_abandon(capture);
+}
+
+// Not inlined, so that handlers do not pay for its stack.
+__attribute__((noinline)) static void walk_from_here(const Capture *capture) {
+    ucontext_t context;
+    getcontext(&context);
+    capture_walk(capture, &(WalkedThread){capture->sample->tid, &context, false});
+}
+
+void collector_sample(const Sample *event, const ucontext_t *context) {
+    Capture capture;
+    if (!capture_begin(&capture, event)) return;
+    if (context)
+        capture_walk(&capture, &(WalkedThread){capture.sample->tid, context, true});
+    else
+        walk_from_here(&capture);
+    capture_submit(&capture);
+}
+
 void collector_drain(Recording *recording) {
+    Runtime *runtime = collector.runtime;
+    if (runtime) recording_use_runtime(recording, runtime->name, runtime->origin, &runtime->namer);
     Trace *trace = collector.drained;
     for (size_t index = 0; index < MOST_LANES; index++) {
         Lane *lane = collector.slots[index].lane;
         if (!lane) continue;
         for (uint64_t end = lane->ring.written; lane->ring.read < end;) {
             ring_pop(&lane->ring, trace, sizeof *trace);
-            ring_pop(&lane->ring, trace->frames, trace->sample.frame_count * sizeof(Frame));
+            ring_pop(&lane->ring, trace->frames, payload_size(&trace->sample));
             recording_add_sample(recording, &trace->sample, trace->frames);
         }
     }

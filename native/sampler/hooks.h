@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 
+#include "engines/engines.h"
 #include "sampler/patch.h"
 
 // Declares `real_NAME`, and checks that `hook_NAME` has the function's type.
@@ -20,10 +21,11 @@ extern __typeof__(sigaction) *real_sigaction;
 extern const HookList thread_hooks, signal_hooks, process_hooks, exec_hooks, sandbox_hooks,
     identity_hooks;
 
-static inline bool hooks_install(void) {
-    const HookList lists[] = {thread_hooks, signal_hooks,  process_hooks,
-                              exec_hooks,   sandbox_hooks, identity_hooks};
-    return patch_apply(lists, sizeof lists / sizeof *lists);
+static inline bool hooks_install(const Options *options) {
+    enum { ALWAYS = 6 };
+    HookList lists[ALWAYS + MOST_EVENTS] = {thread_hooks, signal_hooks,  process_hooks,
+                                            exec_hooks,   sandbox_hooks, identity_hooks};
+    return patch_apply(lists, ALWAYS + engines_hooks(options, lists + ALWAYS));
 }
 
 static inline void hooks_remove(void) {

@@ -38,12 +38,32 @@ static const char *parse_number(Options *options, const char *text) {
     return NULL;
 }
 
+static const char *parse_event(Options *options, const char *text) {
+    size_t length = strcspn(text, "=,");
+    if (options->event_count == MOST_EVENTS) return NULL;
+    EventRequest *event = &options->events[options->event_count++];
+    if (!length || length >= sizeof event->name) return NULL;
+    *event = (EventRequest){0};
+    memcpy(event->name, text, length);
+    char *end = (char *)text + length;
+    if (*end == '=') event->interval = strtoull(end + 1, &end, 10);
+    return *end == ',' ? end + 1 : NULL;
+}
+
+static const char *parse_item(Options *options, const char *text) {
+    static const char event[] = "event=";
+    if (strncmp(text, event, strlen(event)) == 0) return parse_event(options, text + strlen(event));
+    return parse_number(options, text);
+}
+
 bool options_parse(Options *options, const char *text) {
     static const char last[] = "file=";
     for (size_t index = 0; index < LENGTH(numbers); index++)
         *field(options, index) = numbers[index].preset;
-    while (text && strncmp(text, last, strlen(last)) != 0) text = parse_number(options, text);
+    options->event_count = 0;
+    while (text && strncmp(text, last, strlen(last)) != 0) text = parse_item(options, text);
     if (!text) return false;
+    if (!options->event_count) parse_event(options, "cpu,");
     text += strlen(last);
     if (!*text || strlen(text) >= sizeof options->file) return false;
     memcpy(options->file, text, strlen(text) + 1);

@@ -4,11 +4,22 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define OPTIONS_VARIABLE "JFRTOOL_OPTIONS"
 
+enum { MOST_EVENTS = 8 };
+
+// `event=NAME` or `event=NAME=INTERVAL`.
 typedef struct {
+    char name[128];
+    uint64_t interval; // nanoseconds, bytes or a count; zero for the engine's own choice
+} EventRequest;
+
+typedef struct {
+    EventRequest events[MOST_EVENTS];
+    size_t event_count;
     uint64_t interval_ns;
     uint64_t depth;
     uint64_t until_ns; // on CLOCK_MONOTONIC

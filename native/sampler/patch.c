@@ -30,7 +30,7 @@ typedef struct {
 } Redirect;
 
 static struct {
-    Redirect redirects[64];
+    Redirect redirects[128];
     size_t count;
     bool is_reverting, has_failed;
 } patch;

@@ -10,6 +10,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "engines/engines.h"
 #include "sampler/collector.h"
 #include "sampler/credentials.h"
 #include "sampler/hooks.h"
@@ -25,7 +26,7 @@
 // How far behind the file can be, and how long a thread can go unfound.
 static const uint64_t round_ns = 250 * NS_PER_MS;
 
-static const Engine *const engine = &cpu_timer_engine;
+static const AlarmSource *const engine = &cpu_timer_source;
 
 typedef struct {
     Modules modules;
@@ -72,6 +73,7 @@ static bool gather(bool is_ending) {
     signals_reclaim();
     threads_review(writer_thread_cpu_ns(), is_ending);
     modules_forget_strays(&session.tables->modules);
+    engines_gather(recording, is_ending);
     collector_drain(recording);
     shortfalls_drain(recording, output_log);
     return recording->events.size > size_before;
@@ -114,6 +116,7 @@ static uint64_t writer_round(void) {
         if (write_out(is_over || session.endings) && !is_over)
             return now + round_ns < until ? now + round_ns : until;
     }
+    engines_stop();
     threads_stop();
     output_close();
     return 0;
@@ -135,6 +138,7 @@ static void start_writer(void) {
         add_warning("%s is not recorded from here on: %s", process_name(), obstacle);
         write_out(true);
     }
+    engines_stop();
     threads_stop();
     output_close();
 }
@@ -144,8 +148,10 @@ bool session_take_signal(const siginfo_t *info, const ucontext_t *context) {
     if (!threads_claim(info, &samples)) return false;
     if (!context)
         count_loss(LOSS_SIGNAL_BLOCKED, samples);
-    else if (samples && collector_sample(context, samples))
-        writer_thread_nudge();
+    else if (samples)
+        collector_sample(
+            &(Sample){.type = TYPE_EXECUTION_SAMPLE, .repeats = samples, .values = {STATE_DEFAULT}},
+            context);
     return true;
 }
 
@@ -195,7 +201,8 @@ static bool begin(Origin origin) {
     session.is_stopping = session.has_output = session.has_content = false;
     shortfalls_reset();
     Target target = {own_memory(0), &session.tables->modules};
-    if (collector_open(&target, session.options.depth, sampler_image_start())) start_writer();
+    if (collector_open(&target, session.options.depth, sampler_image_start(), writer_thread_nudge))
+        start_writer();
     if (!writer_thread_is_running()) {
         writer_thread_stop();
         free_tables();
@@ -204,6 +211,7 @@ static bool begin(Origin origin) {
     signals_borrow(&(SignalClient){real_sigaction, session_take_signal, threads_change_signal});
     threads_start(engine, session.options.interval_ns, signals_sampling_signal(),
                   origin.counted_cpu_ns, on_last_thread_exit);
+    engines_start(&session.options);
     session.pid = getpid();
     return true;
 }
@@ -211,7 +219,7 @@ static bool begin(Origin origin) {
 bool session_start(const Options *options, Origin origin) {
     if (session_is_here()) return false;
     session.options = *options;
-    bool is_fully_hooked = hooks_install(), has_other_threads = procfs_thread_count() > 1;
+    bool is_fully_hooked = hooks_install(options), has_other_threads = procfs_thread_count() > 1;
     if (!begin(origin)) {
         hooks_remove();
         return false;
@@ -226,6 +234,7 @@ bool session_start(const Options *options, Origin origin) {
 void session_stop(void) {
     if (!session_is_here() || atomic_exchange(&session.is_stopping, true)) return;
     writer_thread_stop();
+    engines_stop();
     threads_stop();
     session.pid = 0;
     signals_return();
@@ -257,6 +266,7 @@ void session_go_on(void) {
 void session_restart_in_child(void) {
     bool parent_records = writer_thread_is_running();
     session.pid = 0;
+    engines_forget();
     threads_forget();
     writer_thread_forget();
     output_close();

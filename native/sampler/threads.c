@@ -30,7 +30,7 @@ static struct {
     pid_t pid;
     size_t length;       // of the part of the table that was ever used
     size_t hooked_count; // with those that are reserved
-    const Engine *engine;
+    const AlarmSource *engine;
     bool is_sampling;
     int signal;
     uint64_t interval, random;
@@ -186,8 +186,8 @@ static void on_thread_exit(void *entry) {
     if (is_last) threads.on_last_exit(others_remain);
 }
 
-void threads_start(const Engine *engine, uint64_t interval, int signal, uint64_t counted_cpu_ns,
-                   void (*on_last_exit)(bool others_remain)) {
+void threads_start(const AlarmSource *engine, uint64_t interval, int signal,
+                   uint64_t counted_cpu_ns, void (*on_last_exit)(bool others_remain)) {
     if (!has_exit_key) has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
     sigset_t mask;
     lock(&mask);

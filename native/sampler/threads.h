@@ -5,7 +5,7 @@
 // other is found by a scan. Only `threads_claim` may run in a signal handler.
 #pragma once
 
-#include "engines/engine.h"
+#include "engines/alarm.h"
 
 typedef struct Thread Thread;
 
@@ -18,8 +18,8 @@ typedef struct {
 
 // Arms every thread, and hooks the caller. `on_last_exit` runs in the last hooked thread to end.
 // CPU time that the process used beyond `counted_cpu_ns` is counted as lost.
-void threads_start(const Engine *engine, uint64_t interval, int signal, uint64_t counted_cpu_ns,
-                   void (*on_last_exit)(bool others_remain));
+void threads_start(const AlarmSource *engine, uint64_t interval, int signal,
+                   uint64_t counted_cpu_ns, void (*on_last_exit)(bool others_remain));
 void threads_stop(void);
 void threads_change_signal(int signal);
 // In a forked child, before anything else.

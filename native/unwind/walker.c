@@ -30,7 +30,7 @@ static const CachedRule *find_rule(Walker *walker, uint32_t index, uintptr_t pc)
     if (cached->frame.module == index && cached->frame.offset == offset) return cached;
 
     Fde *fde = &walker->machine.fde;
-    cached->frame = (Frame){index, offset, offset};
+    cached->frame = (Frame){ORIGIN_NATIVE, (uint16_t)index, offset, offset};
     cached->status = RULE_ABSENT;
     if (eh_frame_find(&walker->view, module->eh_frame_header, pc, fde)) {
         cached->frame.function = (uint32_t)(fde->function_start - module->start);

@@ -4,19 +4,13 @@
 #pragma once
 
 #include "unwind/cfi.h"
+#include "unwind/frame.h"
 #include "unwind/modules.h"
 
 typedef struct {
     Memory memory;
     Modules *modules;
 } Target;
-
-// Offsets count from the start of the module.
-typedef struct {
-    uint32_t module;   // or NO_MODULE, and then the offsets are zero
-    uint32_t function; // where its unwind entry starts; without one, the same as `offset`
-    uint32_t offset;   // of the running instruction, or of the last byte of a call
-} Frame;
 
 typedef enum {
     WALK_GOING,

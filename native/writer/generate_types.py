@@ -8,9 +8,16 @@ import textwrap
 from collections.abc import Iterator, Mapping
 
 from jfrtool.formats.jfr import schema
-from jfrtool.formats.jfr.metadata import Metadata
+from jfrtool.formats.jfr.metadata import STRING, Field, Metadata
 from jfrtool.formats.jfr.own_types import OWN_TYPES
-from jfrtool.formats.jfr.standard_types import FRAME_TYPES, NATIVE_DESCRIPTOR
+from jfrtool.formats.jfr.standard_types import (
+    CLASS,
+    FRAME_TYPES,
+    KERNEL_DESCRIPTOR,
+    NATIVE_DESCRIPTOR,
+    STACK_TRACE,
+    THREAD,
+)
 
 PAGE_SIZE = 4096
 
@@ -57,6 +64,21 @@ def _filler_start() -> bytes:
     return schema.Header.build(header) + metadata + checkpoint
 
 
+def _field_code(field: Field) -> str:
+    codes = {THREAD: "T", STACK_TRACE: "S", CLASS: "C", STRING: "s"}
+    return codes.get(field.type, "n")
+
+
+def _event_layouts() -> str:
+    """A letter for each field after the start time; `recording.h` says what they mean."""
+    rows = [
+        f'[TYPE_{_constant(name)}] = "{"".join(map(_field_code, declared.fields[1:]))}",'
+        for name, declared in OWN_TYPES.classes.items()
+        if declared.is_event
+    ]
+    return " \\\n    ".join(["#define EVENT_LAYOUTS", *rows])
+
+
 def header_text() -> str:
     frame_types = ", ".join(f'"{name}"' for name in FRAME_TYPES)
     sections = [
@@ -66,6 +88,8 @@ def header_text() -> str:
         _enum("FRAME", {name: number for number, name in enumerate(FRAME_TYPES)}),
         f"#define FRAME_TYPE_NAMES {frame_types}",
         f'#define NATIVE_DESCRIPTOR "{NATIVE_DESCRIPTOR}"',
+        f'#define KERNEL_DESCRIPTOR "{KERNEL_DESCRIPTOR}"',
+        _event_layouts(),
         f"enum {{ FILLER_SIZE = {PAGE_SIZE} }};",
         _byte_list("FILLER_START_BYTES", _filler_start()),
         _byte_list("METADATA_RECORD_BYTES", schema.metadata_record(OWN_TYPES, 1)),

@@ -8,8 +8,8 @@
 #include <stdio.h>
 
 #include "sampler/kernel.h"
-
-enum { STATE_DEFAULT = 1, SYMBOL_DESCRIPTOR = 1 };
+#include "writer/constants.h"
+#include "writer/events.h"
 
 // Beyond this many, a new chunk forgets the stacks or threads seen so far, to bound memory.
 enum { MOST_REMEMBERED = 1 << 16 };
@@ -19,34 +19,6 @@ static const unsigned pool_types[] = {
     [POOL_METHOD] = TYPE_METHOD,     [POOL_CLASS] = TYPE_CLASS,
     [POOL_SYMBOL] = TYPE_SYMBOL,     [POOL_FRAME_TYPE] = TYPE_FRAME_TYPE,
     [POOL_STATE] = TYPE_THREAD_STATE};
-
-// Each class and each method has a symbol of its own for its name.
-static uint64_t class_symbol(uint32_t class_id) {
-    return 2 * (uint64_t)class_id;
-}
-
-static uint64_t method_symbol(uint32_t method_id) {
-    return 2 * (uint64_t)method_id + 1;
-}
-
-static Bytes *begin_constant(Recording *recording, unsigned pool, uint64_t id) {
-    recording->pools[pool].count++;
-    put_varint(&recording->pools[pool].bytes, id);
-    return &recording->pools[pool].bytes;
-}
-
-static size_t begin_event(Recording *recording, unsigned type, uint64_t ticks) {
-    size_t start = begin_record(&recording->events, type);
-    put_varint(&recording->events, ticks);
-    return start;
-}
-
-// Most of jfrtool's own events end in two strings.
-static void end_event(Recording *recording, size_t start, const char *text, const char *last) {
-    put_string(&recording->events, text);
-    put_string(&recording->events, last);
-    end_record(&recording->events, start);
-}
 
 static void add_setting(Recording *recording, const char *name, const char *value) {
     size_t start = begin_event(recording, TYPE_ACTIVE_SETTING, recording->flush_ticks);
@@ -60,6 +32,14 @@ static void add_numeric_setting(Recording *recording, const char *name, uint64_t
     add_setting(recording, name, text);
 }
 
+static void add_process(Recording *recording) {
+    const Subject *subject = &recording->subject;
+    size_t start = begin_event(recording, TYPE_PROCESS, recording->flush_ticks);
+    PUT_VARINTS(&recording->events, (uint64_t)subject->pid, (uint64_t)subject->parent_pid);
+    end_event(recording, start, subject->process_name,
+              recording->runtime ? recording->runtime : "native");
+}
+
 static void open_chunk(Recording *recording) {
     if (recording->chunk_state != CHUNK_CLOSED) return;
     recording->chunk_state = CHUNK_IN_MEMORY;
@@ -68,20 +48,14 @@ static void open_chunk(Recording *recording) {
     if (recording->threads.count > MOST_REMEMBERED) ids_forget(&recording->threads);
 
     const Subject *subject = &recording->subject;
-    size_t start = begin_event(recording, TYPE_PROCESS, recording->flush_ticks);
-    PUT_VARINTS(&recording->events, (uint64_t)subject->pid, (uint64_t)subject->parent_pid);
-    end_event(recording, start, subject->process_name, "native");
+    add_process(recording);
     add_numeric_setting(recording, "format", 1);
     add_setting(recording, "event", subject->event);
     add_setting(recording, "engine", subject->engine);
     add_numeric_setting(recording, "interval", subject->interval_ns);
     add_numeric_setting(recording, "depth", subject->depth);
 
-    static const char *const frame_types[] = {FRAME_TYPE_NAMES};
-    for (size_t id = 0; id < LENGTH(frame_types); id++)
-        put_string(begin_constant(recording, POOL_FRAME_TYPE, id), frame_types[id]);
-    put_string(begin_constant(recording, POOL_STATE, STATE_DEFAULT), "STATE_DEFAULT");
-    put_string(begin_constant(recording, POOL_SYMBOL, SYMBOL_DESCRIPTOR), NATIVE_DESCRIPTOR);
+    constants_begin_chunk(recording);
 }
 
 void recording_start(Recording *recording) {
@@ -90,121 +64,56 @@ void recording_start(Recording *recording) {
     open_chunk(recording);
 }
 
-// Code in no module has a class with no name.
-static uint32_t intern_class(Recording *recording, const Library *library) {
-    uint32_t id, last_id = recording->classes.last_id;
-    Digest key = library ? library->identity : (Digest){0};
-    if (!ids_claim(&recording->classes, key, recording->chunk, &id)) return id;
-    put_string(begin_constant(recording, POOL_SYMBOL, class_symbol(id)),
-               library ? library->name : "");
-    PUT_VARINTS(begin_constant(recording, POOL_CLASS, id), 0, class_symbol(id), 0, 0);
-    if (!library) return id;
-
-    char build_id[BUILD_ID_TEXT_SIZE];
-    build_id_to_text(&library->build_id, build_id);
-    size_t start = begin_event(recording, TYPE_MODULE, recording->flush_ticks);
-    put_varint(&recording->events, id);
-    end_event(recording, start, library->path, build_id);
-    if (library->is_unreadable && id > last_id)
-        recording->subject.warn("functions of %s have no names: it is unreadable or has changed",
-                                library->path);
-    return id;
+void recording_use_runtime(Recording *recording, const char *name, FrameOrigin origin,
+                           Namer *namer) {
+    if (recording->namers[origin] == namer) return;
+    recording->namers[origin] = recording->thread_namer = namer;
+    recording->runtime = name;
+    if (recording->chunk_state != CHUNK_CLOSED) add_process(recording);
 }
 
+// A field of the sample's event type: the id of a constant, a number or a text.
 typedef struct {
-    const Library *library; // null for code in no module
-    const char *symbol;     // null if it has none
-    uintptr_t address;      // in the file
-} Function;
+    uint64_t number;
+    const char *text;
+} FieldValue;
 
-static Function find_function(Recording *recording, const Frame *frame, uintptr_t *offset) {
-    *offset = 0;
-    if (frame->module == NO_MODULE) return (Function){.symbol = "[unknown]"};
-    const Modules *modules = recording->subject.modules;
-    const Library *library = libraries_get(&recording->libraries, modules, frame->module);
-    recording->is_out_of_memory |= !library;
-    if (!library) return (Function){.symbol = "[unknown]"};
+static const char *const layouts[] = {EVENT_LAYOUTS};
 
-    const Module *module = &modules->entries[frame->module];
-    uintptr_t base = module->start - module->bias;
-    Function function = {library, NULL, base + frame->function};
-    const Symbol *symbol = symbols_find(&library->symbols, base + frame->offset, function.address);
-    if (symbol)
-        function = (Function){library, library->symbols.names + symbol->name, symbol->address};
-    *offset = base + frame->offset - function.address;
-    return function;
-}
-
-static const char *name_function(Recording *recording, const Function *function) {
-    Bytes *name = &recording->name;
-    name->size = 0;
-    char suffix[24] = "";
-    if (function->symbol) {
-        // A symbol's version, as in memcpy@@GLIBC_2.14, is not part of its name.
-        put_bytes(name, function->symbol, strcspn(function->symbol, "@"));
-    } else {
-        put_bytes(name, function->library->name, strlen(function->library->name));
-        snprintf(suffix, sizeof suffix, "+0x%" PRIxPTR, function->address);
+static void resolve_fields(Recording *recording, const Sample *sample, const Frame *frames,
+                           FieldValue *field) {
+    const uint64_t *value = sample->values;
+    const char *text = (const char *)(frames + sample->frame_count);
+    const char *end = text + sample->text_size, *layout = layouts[sample->type];
+    for (const char *code = layout; *code; code++, field++) {
+        *field = (FieldValue){0};
+        if (*code == 'n') {
+            field->number = *value++;
+        } else if (*code == 'T') {
+            if (code == strchr(layout, 'T')) field->number = intern_thread(recording, sample);
+        } else if (*code == 'S') {
+            if (sample->frame_count) field->number = intern_stack(recording, sample, frames);
+        } else if (text < end) {
+            field->text = text;
+            if (*code == 'C' && *text) field->number = intern_named_class(recording, text);
+            text += strlen(text) + 1;
+        }
     }
-    put_bytes(name, suffix, strlen(suffix) + 1);
-    recording->is_out_of_memory |= name->failed;
-    return name->failed ? "" : (const char *)name->data;
-}
-
-static uint32_t intern_method(Recording *recording, const Function *function) {
-    uint32_t id, class_id = intern_class(recording, function->library);
-    Digest key = digest_number(digest_number((Digest){0}, class_id), function->address);
-    if (!ids_claim(&recording->methods, key, recording->chunk, &id)) return id;
-    put_string(begin_constant(recording, POOL_SYMBOL, method_symbol(id)),
-               name_function(recording, function));
-    PUT_VARINTS(begin_constant(recording, POOL_METHOD, id), class_id, method_symbol(id),
-                SYMBOL_DESCRIPTOR, 0, false);
-    if (!function->library) return id;
-    size_t start = begin_event(recording, TYPE_FUNCTION, recording->flush_ticks);
-    PUT_VARINTS(&recording->events, id, function->address);
-    end_event(recording, start, "native", NULL);
-    return id;
-}
-
-static uint32_t intern_stack(Recording *recording, const Sample *sample, const Frame *frames) {
-    Digest key = digest_bytes((Digest){.low = sample->is_truncated}, frames,
-                              sample->frame_count * sizeof *frames);
-    uint32_t id;
-    if (!ids_claim(&recording->stacks, key, recording->chunk, &id)) return id;
-    Bytes *stack = begin_constant(recording, POOL_STACK, id);
-    PUT_VARINTS(stack, sample->is_truncated, sample->frame_count);
-    for (const Frame *frame = frames; frame < frames + sample->frame_count; frame++) {
-        uintptr_t offset;
-        Function function = find_function(recording, frame, &offset);
-        bool is_mangled = function.symbol && strncmp(function.symbol, "_Z", 2) == 0;
-        uint32_t method = intern_method(recording, &function);
-        PUT_VARINTS(stack, method, 0, offset & INT32_MAX, is_mangled ? FRAME_CPP : FRAME_NATIVE);
-    }
-    return id;
-}
-
-// A thread that is renamed gets a new id, so that each sample keeps the name of its time.
-static uint32_t intern_thread(Recording *recording, const Sample *sample) {
-    const char *name = sample->thread_name;
-    Digest key =
-        digest_bytes(digest_number((Digest){0}, (uint64_t)sample->tid), name, strlen(name));
-    uint32_t id;
-    if (!ids_claim(&recording->threads, key, recording->chunk, &id)) return id;
-    Bytes *thread = begin_constant(recording, POOL_THREAD, id);
-    put_string(thread, name);
-    put_varint(thread, (uint64_t)sample->tid);
-    put_string(thread, NULL);
-    put_varint(thread, 0);
-    return id;
 }
 
 void recording_add_sample(Recording *recording, const Sample *sample, const Frame *frames) {
     open_chunk(recording);
-    uint32_t thread = intern_thread(recording, sample);
-    uint32_t stack = intern_stack(recording, sample, frames);
+    // First, since a new constant may bring events of its own.
+    FieldValue fields[16];
+    resolve_fields(recording, sample, frames, fields);
+    const char *layout = layouts[sample->type];
     for (uint64_t repeat = 0; repeat < sample->repeats; repeat++) {
-        size_t start = begin_event(recording, TYPE_EXECUTION_SAMPLE, sample->ticks);
-        PUT_VARINTS(&recording->events, thread, stack, STATE_DEFAULT);
+        size_t start = begin_event(recording, sample->type, sample->ticks);
+        for (size_t index = 0; layout[index]; index++)
+            if (layout[index] == 's')
+                put_string(&recording->events, fields[index].text);
+            else
+                put_varint(&recording->events, fields[index].number);
         end_record(&recording->events, start);
     }
     recording->unflushed_samples += sample->repeats;
@@ -254,7 +163,7 @@ int recording_flush(Recording *recording, int fd) {
     Batch batch = {&recording->events, &recording->joined_pools, join_pools(recording), now_ns(),
                    false};
     if (recording->is_out_of_memory || recording->threads.failed || recording->stacks.failed ||
-        recording->methods.failed || recording->classes.failed)
+        recording->methods.failed || recording->classes.failed || recording->symbols.failed)
         return ENOMEM;
     int error = 0;
     if (recording->chunk_state == CHUNK_IN_MEMORY)
@@ -287,7 +196,7 @@ void recording_give_up(Recording *recording, int fd, const char *message) {
 
 void recording_free(Recording *recording) {
     Ids *tables[] = {&recording->threads, &recording->stacks, &recording->methods,
-                     &recording->classes};
+                     &recording->classes, &recording->symbols};
     for (size_t index = 0; index < LENGTH(tables); index++) ids_forget(tables[index]);
     for (size_t index = 0; index < LENGTH(pool_types); index++)
         bytes_free(&recording->pools[index].bytes);

@@ -8,14 +8,24 @@
 #include "writer/chunk_file.h"
 #include "writer/ids.h"
 #include "writer/libraries.h"
+#include "writer/namer.h"
 
 enum { TASK_NAME_SIZE = 16 };
 
+// The ids of thread states. `STATE_DEFAULT` marks a CPU sample, and the others a wall sample.
+enum { STATE_DEFAULT = 1, STATE_RUNNABLE, STATE_SLEEPING };
+
+// One event of any type. Its fields are filled in as they are declared: the first thread and the
+// stack are the sample's, each string or class takes its next text, and all else its next value.
 typedef struct {
+    unsigned type;
+    pid_t tid;
     uint64_t ticks;
     uint64_t repeats; // intervals that it stands for
-    pid_t tid;
-    uint32_t frame_count;
+    uint64_t values[6];
+    uint64_t thread_handle; // for the runtime to name the thread by
+    uint32_t frame_count;   // zero for an event with no stack
+    uint32_t text_size;     // of the strings that follow the frames, with their terminators
     bool is_truncated;
     char thread_name[TASK_NAME_SIZE];
 } Sample;
@@ -42,12 +52,15 @@ enum { POOL_THREAD, POOL_STACK, POOL_METHOD, POOL_CLASS, POOL_SYMBOL, POOL_FRAME
 typedef struct {
     Subject subject;
     Libraries libraries;
+    Namer *namers[ORIGIN_COUNT]; // one must be set before its first frame comes
+    Namer *thread_namer;
+    const char *runtime;
     ChunkFile file;
     uint32_t chunk; // counted from 1
     enum { CHUNK_CLOSED, CHUNK_IN_MEMORY, CHUNK_IN_FILE } chunk_state;
     uint64_t flush_ticks;
     uint64_t unflushed_samples;
-    Ids threads, stacks, methods, classes;
+    Ids threads, stacks, methods, classes, symbols;
     Pool pools[POOL_STATE + 1];
     Bytes events, joined_pools, name;
     bool is_out_of_memory;
@@ -55,6 +68,10 @@ typedef struct {
 
 void recording_start(Recording *recording);
 void recording_free(Recording *recording);
+
+// Does nothing if it is the one in use.
+void recording_use_runtime(Recording *recording, const char *name, FrameOrigin origin,
+                           Namer *namer);
 
 void recording_add_sample(Recording *recording, const Sample *sample, const Frame *frames);
 // `type` is TYPE_LOST_SAMPLES or TYPE_FAILED_WALKS.

@@ -64,6 +64,18 @@ enum {
 
 #define NATIVE_DESCRIPTOR "()L;"
 
+#define KERNEL_DESCRIPTOR "(Lk;)L;"
+
+#define EVENT_LAYOUTS \
+    [TYPE_EXECUTION_SAMPLE] = "TSn", \
+    [TYPE_ACTIVE_SETTING] = "nss", \
+    [TYPE_PROCESS] = "nnss", \
+    [TYPE_MODULE] = "Css", \
+    [TYPE_FUNCTION] = "nnss", \
+    [TYPE_LOST_SAMPLES] = "sn", \
+    [TYPE_FAILED_WALKS] = "sn", \
+    [TYPE_WARNING] = "s",
+
 enum { FILLER_SIZE = 4096 };
 
 #define FILLER_START_BYTES \

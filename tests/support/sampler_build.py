@@ -6,11 +6,7 @@ from support.requirements import ROOT, need_program
 from support.sampling import build, new_path, run
 
 NATIVE = ROOT / "native"
-SOURCES = [
-    source
-    for folder in ("sampler", "engines", "unwind", "writer")
-    for source in sorted((NATIVE / folder).glob("*.c"))
-]
+SOURCES = [source for source in sorted(NATIVE.rglob("*.c")) if source.parent.name != "decoder"]
 SANITIZED = "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", f"-I{NATIVE}"
 
 

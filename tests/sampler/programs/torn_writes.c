@@ -29,8 +29,14 @@ SCENARIO(flushes) {
     recording_start(&recording);
     for (uint32_t depth = 1; *arguments; arguments++, depth++) {
         Frame frames[depth];
-        for (uint32_t at = 0; at < depth; at++) frames[at] = (Frame){NO_MODULE, 0, 0};
-        Sample sample = {now_ns(), (uint64_t)atoi(*arguments), 1, depth, false, "main"};
+        for (uint32_t at = 0; at < depth; at++) frames[at] = (Frame){.module = NO_MODULE};
+        Sample sample = {.type = TYPE_EXECUTION_SAMPLE,
+                         .tid = 1,
+                         .ticks = now_ns(),
+                         .repeats = (uint64_t)atoi(*arguments),
+                         .values = {STATE_DEFAULT},
+                         .frame_count = depth,
+                         .thread_name = "main"};
         recording_add_sample(&recording, &sample, frames);
         CHECK(recording_flush(&recording, fd) == 0);
     }
