@@ -15,7 +15,7 @@ static Bytes *begin_constant(Recording *recording, unsigned pool, uint64_t id) {
 }
 
 static Digest digest_text(Digest digest, const char *text) {
-    return digest_bytes(digest, text, text ? strlen(text) : 0);
+    return digest_bytes(digest, text ? text : "", text ? strlen(text) : 0);
 }
 
 static uint32_t intern_symbol(Recording *recording, const char *text) {
