@@ -1,11 +1,21 @@
 """The events that can be recorded, as `-e` names them."""
 
+import re
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from jfrtool.formats.errors import UsageError
+from jfrtool.formats.jfr.catalog import MEASURE_OF_EVENT
+from jfrtool.formats.recording import Recording
 from jfrtool.formats.units import NS_PER_UNIT, parse_duration_ns
 
-EVENTS = ("cpu",)
+# The sampler's limits.
+MOST_EVENTS = 8
+_NAME = re.compile(r"[!-~]{1,127}")
+
+_AMOUNT = re.compile(r"([0-9]{1,15})([kmg]?)(i?b)?", re.IGNORECASE)
+_LARGEST_AMOUNT = 2**40
 
 
 class Event(NamedTuple):
@@ -15,16 +25,32 @@ class Event(NamedTuple):
     def __str__(self) -> str:
         return self.name if self.interval is None else f"{self.name}={self.interval}"
 
+    @property
+    def is_perf_event(self) -> bool:
+        return self.name not in _ENGINES
+
 
 def parse_events(text: str) -> tuple[Event, ...]:
-    return tuple(map(_parse_event, text.split(",")))
+    events = tuple(_parse_event(each.strip()) for each in text.split(","))
+    names = [each.name for each in events]
+    if repeated := next((name for name in names if names.count(name) > 1), None):
+        raise UsageError(f"the event '{repeated}' is given twice")
+    if len(events) > MOST_EVENTS:
+        raise UsageError(f"at most {MOST_EVENTS} events can be recorded at once")
+    return events
 
 
 def _parse_event(text: str) -> Event:
     name, has_interval, interval = text.partition("=")
-    if name not in EVENTS:
-        raise UsageError(f"cannot sample '{name}': the events are {', '.join(EVENTS)}")
-    return Event(name, parse_time_ns("interval", interval, "100us", "1h") if has_interval else None)
+    if not _NAME.fullmatch(name) or name not in _ENGINES:
+        raise UsageError(f"cannot sample '{name}': the events are {', '.join(_ENGINES)}")
+    return Event(name, _ENGINES[name](f"interval of {name}", interval) if has_interval else None)
+
+
+def count_samples(recording: Recording) -> int:
+    """Of all events together."""
+    counts = recording.event_counts
+    return sum(counts.get(name, 0) for name in MEASURE_OF_EVENT)
 
 
 def parse_time_ns(what: str, text: str, least: str, most: str) -> int:
@@ -35,3 +61,30 @@ def parse_time_ns(what: str, text: str, least: str, most: str) -> int:
             f"({', '.join(NS_PER_UNIT)}), not '{text}'"
         )
     return ns
+
+
+def _parse_amount(what: str, text: str, is_bytes: bool) -> int:
+    match = _AMOUNT.fullmatch(text)
+    if match and (is_bytes or not match[3]):
+        power = ("", "k", "m", "g").index(match[2].lower())
+        amount: int = int(match[1]) * (1024 if is_bytes else 1000) ** power
+        if 1 <= amount <= _LARGEST_AMOUNT:
+            return amount
+    example = "bytes, such as 4096, 512k or 2m" if is_bytes else "events, such as 1, 500 or 10k"
+    raise UsageError(f"the {what} must be a number of {example}, not '{text}'")
+
+
+_clock_ns = partial(parse_time_ns, least="100us", most="1h")
+_wait_ns = partial(parse_time_ns, least="1ns", most="1h")
+_bytes = partial(_parse_amount, is_bytes=True)
+
+# How each reads its interval.
+_ENGINES: dict[str, Callable[[str, str], int]] = {
+    "cpu": _clock_ns,
+    "wall": _clock_ns,
+    "alloc": _bytes,
+    "lock": _wait_ns,
+    "live": _bytes,
+    "nativemem": _bytes,
+    "nativelock": _wait_ns,
+}

@@ -11,6 +11,7 @@ from jfrtool.formats.recording import Recording
 from jfrtool.formats.units import format_duration
 from jfrtool.recorder import child
 from jfrtool.recorder.destination import Destination
+from jfrtool.recorder.events import count_samples
 from jfrtool.recorder.library import preloading_environment
 from jfrtool.recorder.options import Options
 from jfrtool.recorder.program import check_preloadable, find_program
@@ -62,16 +63,18 @@ def record(command: Sequence[str], output: Path, options: Options, library: Path
     for event in recording.events("jfrtool.LostSamples"):
         lost[event.cause] = lost.get(event.cause, 0) + event.count
     warnings += _doubts(options, samples, sum(lost.values()), ending.cpu_ns)
-    return Outcome(ending.status, samples, lost, warnings)
+    return Outcome(ending.status, count_samples(recording), lost, warnings)
 
 
 def _doubts(options: Options, samples: int, lost: int, used_ns: int) -> Iterator[str]:
     """The kernel's account of the CPU time shows what slipped past every hook."""
-    used, counted_ns = format_duration(used_ns), (samples + lost) * options.interval_ns
+    if not (interval_ns := options.cpu_interval_ns):
+        return
+    used, counted_ns = format_duration(used_ns), (samples + lost) * interval_ns
     is_meant_whole = options.follows_children and options.duration_ns is None
-    notable_ns = max(_NOTABLE_SHARE * used_ns, _NOTABLE_NS, 3 * options.interval_ns)
+    notable_ns = max(_NOTABLE_SHARE * used_ns, _NOTABLE_NS, 3 * interval_ns)
     if not samples:
-        interval = format_duration(options.interval_ns)
+        interval = format_duration(interval_ns)
         yield f"no samples: the command used {used} of CPU time, and the interval is {interval}"
     elif is_meant_whole and used_ns - counted_ns > notable_ns:
         yield f"the recording accounts for {format_duration(counted_ns)} of {used} of CPU time"

@@ -24,14 +24,18 @@ class Options(NamedTuple):
         cls, events: str, interval: str, duration: str | None, depth: int, follows_children: bool
     ) -> Options:
         chosen = parse_events(events)
-        own_interval = next((each.interval for each in chosen if each.name == "cpu"), None)
         if not 1 <= depth <= MAX_DEPTH:
             raise UsageError(f"the depth must be from 1 to {MAX_DEPTH}, not {depth}")
-        interval_ns = own_interval or parse_time_ns("interval", interval, "100us", "1h")
+        interval_ns = parse_time_ns("interval", interval, "100us", "1h")
         duration_ns = (
             None if duration is None else parse_time_ns("duration", duration, "10ms", "3650d")
         )
         return cls(chosen, interval_ns, duration_ns, depth, follows_children)
+
+    @property
+    def cpu_interval_ns(self) -> int | None:
+        cpu = next((each for each in self.events if each.name == "cpu"), None)
+        return cpu and (cpu.interval or self.interval_ns)
 
     def for_sampler(self, output: Path, run: int) -> str:
         """The value of JFRTOOL_OPTIONS for a program that starts now."""

@@ -46,5 +46,21 @@ OWN_TYPES = Metadata.declare(
         jdk.event("jfrtool.FailedWalks", "Failed Stack Walks", *_TALLY),
         # What the recording lacks but cannot count, such as a child that could not be followed.
         jdk.event("jfrtool.Warning", "Warning", Field("message", STRING)),
+        jdk.event(
+            "profiler.WallClockSample",
+            "Wall Clock Sample",
+            *jdk.EXECUTION_SAMPLE.fields[1:],
+            Field("samples", "int"),
+            Field("timeSpan", "long", annotations=(jdk.annotate("Timespan", "TICKS"),)),
+        ),
+        # `count` occurrences of a perf event, where `jdk.ExecutionSample` stands for another.
+        jdk.event(
+            "jfrtool.PerfSample",
+            "Perf Event Sample",
+            jdk.reference("eventThread", jdk.THREAD),
+            jdk.reference("stackTrace", jdk.STACK_TRACE),
+            jdk.reference("event", jdk.CLASS),
+            Field("count", "long"),
+        ),
     )
 )

@@ -18,4 +18,6 @@ typedef struct {
     void (*forget)(void);
     // For the writer, before each flush.
     void (*gather)(Recording *recording, bool is_ending);
+    // For the writer, between flushes and maybe early. Returns when it is next due.
+    uint64_t (*tick)(void);
 } Engine;

@@ -3,12 +3,21 @@
 
 #include "engines/engines.h"
 
+#include <inttypes.h>
+
+#include "sampler/shortfalls.h"
+#include "sampler/writer_thread.h"
+
+extern const Engine cpu_engine;
+
 // The first that claims an event gets it.
 static const Engine *const table[] = {
+    &cpu_engine,
     NULL,
 };
 
 static atomic_bool is_used[LENGTH(table)];
+static Settings settings;
 
 // The place of the final null if there is none.
 static size_t find(const EventRequest *request) {
@@ -33,9 +42,14 @@ void engines_start(const Options *options) {
     for (size_t index = 0; table[index]; index++) is_used[index] = false;
     for (size_t event = 0; event < options->event_count; event++) {
         size_t index = find(&options->events[event]);
-        if (!table[index]) continue;
+        if (!table[index]) {
+            add_warning("%s is not recorded: the sampler has no such event for this program",
+                        options->events[event].name);
+            continue;
+        }
         table[index]->start(&options->events[event], options);
         is_used[index] = true;
+        if (table[index]->tick) writer_thread_wake();
     }
 }
 
@@ -52,6 +66,30 @@ void engines_forget(void) {
 void engines_gather(Recording *recording, bool is_ending) {
     for (size_t index = 0; table[index]; index++)
         if (is_used[index] && table[index]->gather) table[index]->gather(recording, is_ending);
+}
+
+uint64_t engines_tick(void) {
+    uint64_t first_ns = UINT64_MAX;
+    for (size_t index = 0; table[index]; index++) {
+        uint64_t due_ns = is_used[index] && table[index]->tick ? table[index]->tick() : UINT64_MAX;
+        if (due_ns < first_ns) first_ns = due_ns;
+    }
+    return first_ns;
+}
+
+const Settings *engines_new_settings(void) {
+    settings.count = 0;
+    return &settings;
+}
+
+void engines_describe(unsigned type, const char *name, const char *value) {
+    settings_add(&settings, type, name, value);
+}
+
+void engines_describe_number(unsigned type, const char *name, uint64_t value) {
+    char text[24];
+    snprintf(text, sizeof text, "%" PRIu64, value);
+    engines_describe(type, name, text);
 }
 
 #endif

@@ -10,3 +10,11 @@ void engines_start(const Options *options);
 void engines_stop(void);
 void engines_forget(void);
 void engines_gather(Recording *recording, bool is_ending);
+uint64_t engines_tick(void);
+
+// An empty list, for a new recording.
+const Settings *engines_new_settings(void);
+// For an engine's `start`: a setting about its events of `type`. Other readers ignore the type, and
+// take "event" and "interval" to be about `jdk.ExecutionSample`, so the rest need other names.
+void engines_describe(unsigned type, const char *name, const char *value);
+void engines_describe_number(unsigned type, const char *name, uint64_t value);

@@ -26,8 +26,6 @@
 // How far behind the file can be, and how long a thread can go unfound.
 static const uint64_t round_ns = 250 * NS_PER_MS;
 
-static const AlarmSource *const engine = &cpu_timer_source;
-
 typedef struct {
     Modules modules;
     Recording recording;
@@ -128,7 +126,8 @@ extern void __tsan_init(void) __attribute__((weak)), __msan_init(void) __attribu
 static void start_writer(void) {
     const char *obstacle = "it runs under ThreadSanitizer or MemorySanitizer";
     if (!__tsan_init && !__msan_init) {
-        if (writer_thread_start(&(WriterJob){real_pthread_create, writer_round})) return;
+        if (writer_thread_start(&(WriterJob){real_pthread_create, writer_round, engines_tick}))
+            return;
         obstacle = "it cannot start a thread";
     }
     // Writing from this thread would get the program a SIGXFSZ if it reached the limit.
@@ -144,15 +143,7 @@ static void start_writer(void) {
 }
 
 bool session_take_signal(const siginfo_t *info, const ucontext_t *context) {
-    uint64_t samples;
-    if (!threads_claim(info, &samples)) return false;
-    if (!context)
-        count_loss(LOSS_SIGNAL_BLOCKED, samples);
-    else if (samples)
-        collector_sample(
-            &(Sample){.type = TYPE_EXECUTION_SAMPLE, .repeats = samples, .values = {STATE_DEFAULT}},
-            context);
-    return true;
+    return threads_take_signal(info, context);
 }
 
 // libc exits when its last thread ends, so the writer must not be left over.
@@ -172,9 +163,7 @@ static bool create_tables(void) {
     Recording *recording = &tables->recording;
     recording->subject = (Subject){.pid = getpid(),
                                    .parent_pid = getppid(),
-                                   .event = engine->event,
-                                   .engine = engine->name,
-                                   .interval_ns = options->interval_ns,
+                                   .settings = engines_new_settings(),
                                    .depth = options->depth,
                                    .chunk_size = options->chunk_size,
                                    .modules = &tables->modules,
@@ -209,8 +198,7 @@ static bool begin(Origin origin) {
         return false;
     }
     signals_borrow(&(SignalClient){real_sigaction, session_take_signal, threads_change_signal});
-    threads_start(engine, session.options.interval_ns, signals_sampling_signal(),
-                  origin.counted_cpu_ns, on_last_thread_exit);
+    threads_start(signals_sampling_signal(), origin.counted_cpu_ns, on_last_thread_exit);
     engines_start(&session.options);
     session.pid = getpid();
     return true;

@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 
+#include "sampler/collector.h"
 #include "sampler/kernel.h"
 #include "sampler/procfs.h"
 #include "sampler/shortfalls.h"
@@ -33,7 +34,7 @@ static struct {
     const AlarmSource *engine;
     bool is_sampling;
     int signal;
-    uint64_t interval, random;
+    uint64_t interval, random, counted_cpu_ns;
     uint64_t explained_cpu_ns;  // used before the start, or by watched threads that have ended
     uint64_t unwatched_samples; // counted so far
     int64_t owed_ns;            // used by threads that have ended, less what was sampled or counted
@@ -67,7 +68,7 @@ static uint64_t settle(Thread *thread, uint64_t total) {
     return before < total ? total - before : 0;
 }
 
-bool threads_claim(const siginfo_t *info, uint64_t *samples) {
+static bool claim(const siginfo_t *info, uint64_t *samples) {
     Expiry expiry;
     if (!threads.engine || !threads.engine->identify(info, &expiry)) return false;
     Thread *thread = &table[expiry.slot % MOST_THREADS];
@@ -75,6 +76,18 @@ bool threads_claim(const siginfo_t *info, uint64_t *samples) {
     if (thread->alarm.handle != expiry.handle) return true; // left over from an earlier alarm
     thread->expired += expiry.intervals;
     *samples = settle(thread, thread->expired);
+    return true;
+}
+
+bool threads_take_signal(const siginfo_t *info, const ucontext_t *context) {
+    uint64_t samples;
+    if (!claim(info, &samples)) return false;
+    if (!context)
+        count_loss(LOSS_SIGNAL_BLOCKED, samples);
+    else if (samples)
+        collector_sample(
+            &(Sample){.type = TYPE_EXECUTION_SAMPLE, .repeats = samples, .values = {STATE_DEFAULT}},
+            context);
     return true;
 }
 
@@ -186,32 +199,37 @@ static void on_thread_exit(void *entry) {
     if (is_last) threads.on_last_exit(others_remain);
 }
 
-void threads_start(const AlarmSource *engine, uint64_t interval, int signal,
-                   uint64_t counted_cpu_ns, void (*on_last_exit)(bool others_remain)) {
+void threads_start(int signal, uint64_t counted_cpu_ns, void (*on_last_exit)(bool others_remain)) {
     if (!has_exit_key) has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
     sigset_t mask;
     lock(&mask);
     threads.pid = getpid();
-    threads.engine = engine;
-    threads.interval = interval;
     threads.signal = signal;
+    threads.counted_cpu_ns = counted_cpu_ns;
     threads.on_last_exit = on_last_exit;
     threads.random = scramble(now_ns()) + (uint64_t)threads.pid;
+    Thread *caller = add(THREAD_RESERVED, 0);
+    if (caller) hook_caller(caller);
+    unlock(&mask);
+    if (has_exit_key) pthread_setspecific(exit_key, caller);
+}
+
+void threads_use_alarms(const AlarmSource *engine, uint64_t interval) {
+    sigset_t mask;
+    lock(&mask);
+    threads.engine = engine;
+    threads.interval = interval;
     threads.is_sampling = true;
     threads.unwatched_samples = 0;
     threads.owed_ns = 0;
     uint64_t used = threads.explained_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     // Rounded at random, so that the starts of many short processes add up.
-    if (used > counted_cpu_ns)
+    if (used > threads.counted_cpu_ns)
         count_loss(LOSS_PROCESS_START,
-                   (used - counted_cpu_ns + next_random() % interval) / interval);
-
-    Thread *caller = add(THREAD_RESERVED, 0);
-    if (caller) hook_caller(caller);
+                   (used - threads.counted_cpu_ns + next_random() % interval) / interval);
     for (Thread *thread = table; thread < table + threads.length; thread++)
         if (has_tid(thread)) watch(thread);
     unlock(&mask);
-    if (has_exit_key) pthread_setspecific(exit_key, caller);
 }
 
 void threads_stop(void) {

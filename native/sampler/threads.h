@@ -2,7 +2,7 @@
 // sampled.
 //
 // A thread is hooked if it tells us when it ends, which is so for those that the hooks start. Any
-// other is found by a scan. Only `threads_claim` may run in a signal handler.
+// other is found by a scan. Only `threads_take_signal` may run in a signal handler.
 #pragma once
 
 #include "engines/alarm.h"
@@ -18,8 +18,8 @@ typedef struct {
 
 // Arms every thread, and hooks the caller. `on_last_exit` runs in the last hooked thread to end.
 // CPU time that the process used beyond `counted_cpu_ns` is counted as lost.
-void threads_start(const AlarmSource *engine, uint64_t interval, int signal,
-                   uint64_t counted_cpu_ns, void (*on_last_exit)(bool others_remain));
+void threads_start(int signal, uint64_t counted_cpu_ns, void (*on_last_exit)(bool others_remain));
+void threads_use_alarms(const AlarmSource *engine, uint64_t interval);
 void threads_stop(void);
 void threads_change_signal(int signal);
 // In a forked child, before anything else.
@@ -30,8 +30,8 @@ Thread *threads_reserve(const Launch *launch);
 void threads_cancel(Thread *thread);
 Launch threads_enter(Thread *thread);
 
-// False if the signal is not a sampling signal. Otherwise gives how many samples it stands for.
-bool threads_claim(const siginfo_t *info, uint64_t *samples);
+// False if the signal is the program's. With no context, its samples are lost.
+bool threads_take_signal(const siginfo_t *info, const ucontext_t *context);
 
 // For the writer, which has used `own_cpu_ns`: finds new threads, and counts overdue samples.
 void threads_review(uint64_t own_cpu_ns, bool is_ending);

@@ -19,6 +19,7 @@ static struct {
     bool is_joinable;
     atomic_bool is_running, should_stop;
     atomic_uint asked, served; // numbers of requests for a round
+    atomic_uint wakes;
     uint64_t earlier_cpu_ns;
 } writer;
 
@@ -35,6 +36,15 @@ static void leave_descriptor_table(void) {
         procfs_each_number(folder, close_unless);
 }
 
+static void tick_until(uint64_t round_ns, unsigned request) {
+    for (;;) {
+        unsigned wakes = writer.wakes;
+        uint64_t tick_ns = writer.job.tick();
+        if (writer.asked != request || now_ns() >= round_ns) return;
+        futex_wait(&writer.wakes, wakes, tick_ns < round_ns ? tick_ns : round_ns);
+    }
+}
+
 static void *run(void *unused) {
     writer.tid = current_tid();
     syscall(SYS_prctl, (long)PR_SET_NAME, "jfrtool");
@@ -49,7 +59,7 @@ static void *run(void *unused) {
         }
         writer.served = request;
         futex_wake(&writer.served);
-        if (writer.is_running) futex_wait(&writer.asked, request, next_ns);
+        if (writer.is_running) tick_until(next_ns, request);
     }
     return unused;
 }
@@ -128,13 +138,18 @@ pid_t writer_thread_id(void) {
 
 void writer_thread_nudge(void) {
     writer.asked++;
-    futex_wake(&writer.asked);
+    writer_thread_wake();
+}
+
+void writer_thread_wake(void) {
+    writer.wakes++;
+    futex_wake(&writer.wakes);
 }
 
 void writer_thread_await_round(void) {
     if (current_tid() == writer.tid) return; // a sanitizer may abort in any thread
     unsigned request = ++writer.asked;
-    futex_wake(&writer.asked);
+    writer_thread_wake();
     await(request);
 }
 

@@ -13,6 +13,8 @@ typedef struct {
     int (*create)(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
     // Returns when the next round is due, or zero to end the thread.
     uint64_t (*round)(void);
+    // Runs between rounds, and returns when it is next due.
+    uint64_t (*tick)(void);
 } WriterJob;
 
 // Returns once the first round is over; false if there can be no thread.
@@ -25,6 +27,8 @@ void writer_thread_forget(void);
 bool writer_thread_is_running(void);
 pid_t writer_thread_id(void);
 void writer_thread_nudge(void);
+// Asks for a tick, not a round.
+void writer_thread_wake(void);
 // Returns after a whole round that began after this call, or when the writer seems stuck.
 void writer_thread_await_round(void);
 

@@ -20,16 +20,24 @@ static const unsigned pool_types[] = {
     [POOL_SYMBOL] = TYPE_SYMBOL,     [POOL_FRAME_TYPE] = TYPE_FRAME_TYPE,
     [POOL_STATE] = TYPE_THREAD_STATE};
 
-static void add_setting(Recording *recording, const char *name, const char *value) {
+static void add_setting(Recording *recording, unsigned type, const char *name, const char *value) {
     size_t start = begin_event(recording, TYPE_ACTIVE_SETTING, recording->flush_ticks);
-    put_varint(&recording->events, TYPE_EXECUTION_SAMPLE);
+    put_varint(&recording->events, type);
     end_event(recording, start, name, value);
 }
 
 static void add_numeric_setting(Recording *recording, const char *name, uint64_t value) {
     char text[24];
     snprintf(text, sizeof text, "%" PRIu64, value);
-    add_setting(recording, name, text);
+    add_setting(recording, TYPE_EXECUTION_SAMPLE, name, text);
+}
+
+static void add_new_settings(Recording *recording) {
+    const Settings *settings = recording->subject.settings;
+    while (recording->settings_written < settings->count) {
+        const Setting *setting = &settings->entries[recording->settings_written++];
+        add_setting(recording, setting->type, setting->name, setting->value);
+    }
 }
 
 static void add_process(Recording *recording) {
@@ -50,10 +58,8 @@ static void open_chunk(Recording *recording) {
     const Subject *subject = &recording->subject;
     add_process(recording);
     add_numeric_setting(recording, "format", 1);
-    add_setting(recording, "event", subject->event);
-    add_setting(recording, "engine", subject->engine);
-    add_numeric_setting(recording, "interval", subject->interval_ns);
     add_numeric_setting(recording, "depth", subject->depth);
+    recording->settings_written = 0;
 
     constants_begin_chunk(recording);
 }
@@ -160,6 +166,7 @@ static size_t join_pools(Recording *recording) {
 
 int recording_flush(Recording *recording, int fd) {
     if (recording->chunk_state == CHUNK_CLOSED) return 0;
+    add_new_settings(recording);
     Batch batch = {&recording->events, &recording->joined_pools, join_pools(recording), now_ns(),
                    false};
     if (recording->is_out_of_memory || recording->threads.failed || recording->stacks.failed ||

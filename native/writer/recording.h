@@ -9,6 +9,7 @@
 #include "writer/ids.h"
 #include "writer/libraries.h"
 #include "writer/namer.h"
+#include "writer/settings.h"
 
 enum { TASK_NAME_SIZE = 16 };
 
@@ -33,8 +34,8 @@ typedef struct {
 typedef struct {
     pid_t pid, parent_pid;
     char process_name[TASK_NAME_SIZE];
-    const char *event, *engine;
-    uint64_t interval_ns, depth;
+    const Settings *settings;
+    uint64_t depth;
     uint64_t chunk_size; // from which on a new chunk is begun
     const Modules *modules;
     void (*warn)(const char *format, ...);
@@ -58,6 +59,7 @@ typedef struct {
     ChunkFile file;
     uint32_t chunk; // counted from 1
     enum { CHUNK_CLOSED, CHUNK_IN_MEMORY, CHUNK_IN_FILE } chunk_state;
+    size_t settings_written; // in this chunk
     uint64_t flush_ticks;
     uint64_t unflushed_samples;
     Ids threads, stacks, methods, classes, symbols;

@@ -150,7 +150,7 @@ def test_an_unwritable_output_is_refused_before_anything_runs(output, cause):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (["-e", "wall"], "the events are cpu"),
+        (["-e", "wal"], "the events are cpu"),
         (["-i", "10"], "with a unit"),
         (["-i", "1ns"], "from 100us"),
         (["-d", "soon"], "the duration"),
