@@ -81,6 +81,7 @@ PROFILES = {
             ),
             _source(_allocation("jdk.ObjectAllocationSample", "weight")),
             _source(_allocation("datadog.ObjectSample", "size", times="weight")),
+            *_MALLOC.sources,
         ),
     ),
     "live": ProfileType(

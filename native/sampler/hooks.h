@@ -11,8 +11,9 @@
 
 // Declares `real_NAME`, and checks that `hook_NAME` has the function's type.
 #define DECLARE_HOOK(name) static __typeof__(name) hook_##name, *real_##name
-#define HOOK_AS(text, name)                                                                        \
-    { text, (void (*)(void))hook_##name, (void *)&real_##name }
+#define HOOK_BESIDE(companion, text, name)                                                         \
+    { text, (void (*)(void))hook_##name, (void *)&real_##name, companion }
+#define HOOK_AS(text, name) HOOK_BESIDE(NULL, text, name)
 #define HOOK(name) HOOK_AS(#name, name)
 
 extern __typeof__(pthread_create) *real_pthread_create;

@@ -23,14 +23,19 @@ typedef struct {
     size_t data_size, call_size, relative_count;
 } Image;
 
+// The symbols of one name in one module: one for each version of the function.
+typedef struct {
+    ElfSymbol *current, *older[3];
+} Definition;
+
 typedef struct {
     const Hook *hook;
-    uintptr_t original; // zero if the process lacks the function
-    ElfSymbol *definition;
+    uintptr_t original; // zero if the function is not hooked
+    Definition definition;
 } Redirect;
 
 static struct {
-    Redirect redirects[128];
+    Redirect redirects[192];
     size_t count;
     bool is_reverting, has_failed;
 } patch;
@@ -135,34 +140,47 @@ static void store(const Loaded *loaded, uintptr_t *word, uintptr_t value) {
     if (is_protected) mprotect(page, page_size, protection);
 }
 
-// Older versions of a function may behave differently, and are left alone.
-static bool defines(const Image *image, size_t index, const char *name) {
+static void add_if_named(Definition *definition, const Image *image, size_t index,
+                         const char *name) {
     enum { OLD_VERSION = 0x8000 };
-    const ElfSymbol *symbol = &image->symbols[index];
-    return symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
-           !(image->versions && image->versions[index] & OLD_VERSION) &&
-           strcmp(image->names + symbol->st_name, name) == 0;
+    ElfSymbol *symbol = &image->symbols[index];
+    if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC ||
+        strcmp(image->names + symbol->st_name, name) != 0)
+        return;
+    if (image->versions && image->versions[index] & OLD_VERSION) {
+        memmove(definition->older + 1, definition->older,
+                sizeof definition->older - sizeof(void *));
+        definition->older[0] = symbol;
+    } else {
+        definition->current = symbol;
+    }
 }
 
-static ElfSymbol *find_by_gnu_hash(const Image *image, const char *name) {
+static void find_by_gnu_hash(Definition *definition, const Image *image, const char *name) {
     uint32_t hash = 5381;
     for (const char *each = name; *each; each++) hash = hash * 33 + (uint8_t)*each;
     uint32_t bucket_count = image->gnu_hash[0], first = image->gnu_hash[1];
     const uint32_t *buckets = image->gnu_hash + 4 + image->gnu_hash[2] * (sizeof(uintptr_t) / 4);
     const uint32_t *chain = buckets + bucket_count;
     for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
-        if (defines(image, index, name)) return &image->symbols[index];
+        if ((chain[index - first] | 1) == (hash | 1)) add_if_named(definition, image, index, name);
         if (chain[index - first] & 1) break;
     }
-    return NULL;
 }
 
-static ElfSymbol *find_definition(const Image *image, const char *name) {
-    if (!image->symbols || !image->names) return NULL;
-    if (image->gnu_hash) return find_by_gnu_hash(image, name);
-    for (size_t index = 0; image->sysv_hash && index < image->sysv_hash[1]; index++)
-        if (defines(image, index, name)) return &image->symbols[index];
-    return NULL;
+static Definition find_definition(const Image *image, const char *name) {
+    Definition definition = {0};
+    if (!image->symbols || !image->names) return definition;
+    if (image->gnu_hash)
+        find_by_gnu_hash(&definition, image, name);
+    else
+        for (size_t index = 0; image->sysv_hash && index < image->sysv_hash[1]; index++)
+            add_if_named(&definition, image, index, name);
+    return definition;
+}
+
+static bool is_library_with(const Image *image, const char *function) {
+    return *image->loaded->dlpi_name && find_definition(image, function).current;
 }
 
 // Modules come in the order in which the loader searches them, so the first definition is the one
@@ -171,12 +189,15 @@ static int find_originals(Loaded *loaded, size_t size, void *unused) {
     (void)size, (void)unused;
     Image image = read_image(loaded);
     for (Redirect *each = patch.redirects; each < patch.redirects + patch.count; each++) {
-        if (each->definition || !(each->definition = find_definition(&image, each->hook->name)))
-            continue;
-        uintptr_t address = loaded->dlpi_addr + each->definition->st_value;
-        if (address != (uintptr_t)each->hook->replacement)
-            memcpy(each->hook->original, &address, sizeof address);
-        memcpy(&each->original, each->hook->original, sizeof address);
+        const Hook *hook = each->hook;
+        if (each->definition.current) continue;
+        each->definition = find_definition(&image, hook->name);
+        if (!each->definition.current) continue;
+        if (hook->companion && !is_library_with(&image, hook->companion)) continue;
+        uintptr_t address = loaded->dlpi_addr + each->definition.current->st_value;
+        if (address != (uintptr_t)hook->replacement)
+            memcpy(hook->original, &address, sizeof address);
+        memcpy(&each->original, hook->original, sizeof address);
     }
     return 0;
 }
@@ -197,19 +218,30 @@ static void rewrite_slots(const Loaded *loaded, const Relocation *relocations, s
         if (!ELF64_R_SYM(relocations[index].r_info) || (uintptr_t)slot % sizeof *slot) continue;
         uintptr_t target = *slot;
         for (const Redirect *each = patch.redirects; each < patch.redirects + patch.count; each++)
-            if (each->definition && target == old_target(each)) {
+            if (each->original && target == old_target(each)) {
                 store(loaded, slot, new_target(each));
                 break;
             }
     }
 }
 
+// An older version at another address may behave differently, and is left alone. One at the same
+// address is what binaries ask for that were built on an older system.
+static void rewrite_symbol(const Loaded *loaded, const Redirect *redirect, ElfSymbol *symbol) {
+    if (symbol && segment_at(loaded, (uintptr_t)symbol) &&
+        loaded->dlpi_addr + symbol->st_value == old_target(redirect))
+        store(loaded, (uintptr_t *)&symbol->st_value, new_target(redirect) - loaded->dlpi_addr);
+}
+
 static int rewrite_module(Loaded *loaded, size_t size, void *unused) {
     (void)size, (void)unused;
     if (segment_at(loaded, sampler_image_start())) return 0;
-    for (const Redirect *each = patch.redirects; each < patch.redirects + patch.count; each++)
-        if (each->definition && segment_at(loaded, (uintptr_t)each->definition))
-            store(loaded, &each->definition->st_value, new_target(each) - loaded->dlpi_addr);
+    for (const Redirect *each = patch.redirects; each < patch.redirects + patch.count; each++) {
+        if (!each->original) continue;
+        rewrite_symbol(loaded, each, each->definition.current);
+        for (size_t index = 0; index < LENGTH(each->definition.older); index++)
+            rewrite_symbol(loaded, each, each->definition.older[index]);
+    }
     Image image = read_image(loaded);
     rewrite_slots(loaded, image.data_relocations, image.relative_count, image.data_size);
     rewrite_slots(loaded, image.call_relocations, 0, image.call_size);
@@ -233,6 +265,34 @@ void patch_revert(void) {
     patch.is_reverting = true;
     dl_iterate_phdr(rewrite_module, NULL);
     patch.count = 0;
+}
+
+typedef struct {
+    const char *function;
+    CodeSpan *spans;
+    size_t count, capacity;
+} LibrarySearch;
+
+static int add_library(Loaded *loaded, size_t size, void *data) {
+    (void)size;
+    LibrarySearch *search = data;
+    Image image = read_image(loaded);
+    if (!is_library_with(&image, search->function)) return 0;
+    CodeSpan span = {UINTPTR_MAX, 0};
+    for (size_t index = 0; index < loaded->dlpi_phnum; index++) {
+        const ElfSegment *segment = &loaded->dlpi_phdr[index];
+        if (segment->p_type != PT_LOAD) continue;
+        uintptr_t start = loaded->dlpi_addr + segment->p_vaddr;
+        span = (CodeSpan){start < span.start ? start : span.start, start + segment->p_memsz};
+    }
+    search->spans[search->count++] = span;
+    return search->count == search->capacity;
+}
+
+size_t patch_find_libraries(const char *function, CodeSpan *spans, size_t capacity) {
+    LibrarySearch search = {function, spans, 0, capacity};
+    dl_iterate_phdr(add_library, &search);
+    return search.count;
 }
 
 #endif

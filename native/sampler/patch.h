@@ -14,6 +14,8 @@ typedef struct {
     const char *name;
     void (*replacement)(void);
     void *original; // the function pointer that receives the address of the real function
+    // If set, the function is hooked only if it comes from a library that has this one too.
+    const char *companion;
 } Hook;
 
 typedef struct {
@@ -25,6 +27,13 @@ typedef struct {
 bool patch_apply(const HookList *lists, size_t count);
 // A hook can still be called afterwards, through a pointer that was taken meanwhile.
 void patch_revert(void);
+
+typedef struct {
+    uintptr_t start, end;
+} CodeSpan;
+
+// Stores where the code is of each library that defines the function, and returns how many do.
+size_t patch_find_libraries(const char *function, CodeSpan *spans, size_t capacity);
 
 uintptr_t sampler_image_start(void);
 // As the loader has it.

@@ -1,0 +1,41 @@
+#include "sampler/platform.h"
+#if HAS_SAMPLER
+
+#include "engines/detour.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "sampler/kernel.h"
+#include "sampler/session.h"
+
+enum { WIPE_ON_FORK = 18 }; // from Linux 4.14 on, so older headers lack it
+
+// The pid does not always tell a child from its parent: each can be the first of a pid namespace.
+static atomic_bool *_Atomic is_original;
+
+void detours_allow(void) {
+    static atomic_bool unwiped;
+    if (!is_original) {
+        void *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (page != MAP_FAILED) madvise(page, 1, WIPE_ON_FORK);
+        is_original = page == MAP_FAILED ? &unwiped : page;
+    }
+    *is_original = true;
+}
+
+bool detour_begin(Detour *detour) {
+    if (!is_original || !*is_original) return false;
+    detour->saved_errno = errno;
+    block_all_signals(&detour->mask);
+    if (session_is_here()) return true;
+    detour_end(detour);
+    return false;
+}
+
+void detour_end(const Detour *detour) {
+    change_signal_mask(SIG_SETMASK, &detour->mask, NULL);
+    errno = detour->saved_errno;
+}
+
+#endif
