@@ -10,6 +10,7 @@ def _address(name: str) -> Field:
 
 # Each count is what has been added since the previous event with that cause.
 _TALLY = (Field("cause", STRING), Field("count", "long"))
+_ORIGIN = (jdk.reference("eventThread", jdk.THREAD), jdk.reference("stackTrace", jdk.STACK_TRACE))
 
 OWN_TYPES = Metadata.declare(
     (
@@ -19,6 +20,21 @@ OWN_TYPES = Metadata.declare(
         *jdk.STACK_CLASSES,
         jdk.EXECUTION_SAMPLE,
         jdk.ACTIVE_SETTING,
+        jdk.event(
+            "profiler.Malloc",
+            "Native Allocation",
+            *_ORIGIN,
+            _address("address"),
+            Field("size", "long", annotations=(jdk.annotate("DataAmount", "BYTES"),)),
+        ),
+        jdk.event("profiler.Free", "Native Free", *_ORIGIN, _address("address")),
+        jdk.event(
+            "profiler.NativeLock",
+            "Native Lock Wait",
+            Field("duration", "long", annotations=(jdk.annotate("Timespan", "TICKS"),)),
+            *_ORIGIN,
+            _address("address"),
+        ),
         jdk.event(
             "jfrtool.Process",
             "Process",
