@@ -21,6 +21,17 @@ static inline pid_t current_tid(void) {
     return (pid_t)syscall(SYS_gettid);
 }
 
+// As pread. A 32-bit CPU passes the offset in two registers, which ARM wants to be an even pair.
+static inline long read_at(int fd, void *out, size_t size, uint64_t offset) {
+#if defined(__LP64__)
+    return syscall(SYS_pread64, (long)fd, out, size, offset);
+#elif defined(__arm__)
+    return syscall(SYS_pread64, fd, out, size, 0, (uint32_t)offset, (uint32_t)(offset >> 32));
+#else
+    return syscall(SYS_pread64, fd, out, size, (uint32_t)offset, (uint32_t)(offset >> 32));
+#endif
+}
+
 static inline struct timespec to_timespec(uint64_t ns) {
     return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
 }

@@ -29,6 +29,7 @@ enum {
     CFA_VAL_OFFSET,
     CFA_VAL_OFFSET_SF,
     CFA_VAL_EXPRESSION,
+    CFA_AARCH64_NEGATE_RA_STATE = 0x2d,
     CFA_GNU_ARGS_SIZE = 0x2e,
     CFA_GNU_NEGATIVE_OFFSET_EXTENDED,
     // These three carry an operand in their low six bits.
@@ -102,6 +103,7 @@ static bool execute(CfiMachine *machine, Stream *in, Rule *rule) {
     uint8_t opcode = stream_byte(in), low_bits = opcode & 0x3f;
     switch (opcode < CFA_ADVANCE_LOC ? opcode : opcode - low_bits) {
     case CFA_NOP:
+    case CFA_AARCH64_NEGATE_RA_STATE: // every return address is stripped, signed or not
         return true;
     case CFA_ADVANCE_LOC:
         return advance(machine, low_bits);
@@ -206,7 +208,7 @@ bool cfi_step(const Rule *rule, View *view, const Registers *frame, Registers *c
             caller->known &= ~(UINT64_C(1) << number);
     }
     if (!register_is_known(caller, rule->return_register)) return false;
-    register_set(caller, REGISTER_PC, caller->values[rule->return_register]);
+    register_set(caller, REGISTER_PC, cpu_plain_address(caller->values[rule->return_register]));
     return register_is_known(caller, REGISTER_SP);
 }
 

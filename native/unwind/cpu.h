@@ -8,10 +8,23 @@
 #include "unwind/memory.h"
 
 // Registers go by their DWARF numbers.
+// REGISTER_RETURN is where unwind tables usually say that the return address is.
 #if defined(__x86_64__)
-enum { REGISTER_FP = 6, REGISTER_SP = 7, REGISTER_PC = 16, REGISTER_COUNT = 17 };
+enum { REGISTER_FP = 6, REGISTER_SP = 7, REGISTER_PC = 16, REGISTER_RETURN = 16 };
 enum { CPU_ELF_MACHINE = EM_X86_64, CPU_ELF_CLASS = ELFCLASS64 };
+#elif defined(__i386__)
+enum { REGISTER_FP = 5, REGISTER_SP = 4, REGISTER_PC = 8, REGISTER_RETURN = 8 };
+enum { CPU_ELF_MACHINE = EM_386, CPU_ELF_CLASS = ELFCLASS32 };
+#elif defined(__aarch64__)
+enum { REGISTER_FP = 29, REGISTER_SP = 31, REGISTER_PC = 32, REGISTER_RETURN = 30 };
+enum { CPU_ELF_MACHINE = EM_AARCH64, CPU_ELF_CLASS = ELFCLASS64 };
+#elif defined(__arm__)
+// The lowest bit of the pc is set in Thumb code, as in a return address.
+enum { REGISTER_FP = 11, REGISTER_SP = 13, REGISTER_PC = 15, REGISTER_RETURN = 14 };
+enum { CPU_ELF_MACHINE = EM_ARM, CPU_ELF_CLASS = ELFCLASS32 };
 #endif
+
+enum { REGISTER_COUNT = REGISTER_PC + 1, WORD_SIZE = sizeof(uintptr_t) };
 
 typedef struct {
     uintptr_t values[REGISTER_COUNT];
@@ -25,6 +38,22 @@ static inline bool register_is_known(const Registers *registers, uint64_t number
 static inline void register_set(Registers *registers, uint64_t number, uintptr_t value) {
     registers->values[number] = value;
     registers->known |= UINT64_C(1) << number;
+}
+
+// Without the signature that pointer authentication puts in its high bits.
+static inline uintptr_t cpu_plain_address(uintptr_t address) {
+#ifdef __aarch64__
+    register uintptr_t link __asm__("x30") = address;
+    __asm__("hint #7" : "+r"(link)); // xpaclri, which older CPUs skip
+    return link;
+#else
+    return address;
+#endif
+}
+
+// Where the instruction is that a pc or a function's symbol stands for.
+static inline uintptr_t cpu_instruction_address(uintptr_t pc) {
+    return (int)CPU_ELF_MACHINE == EM_ARM ? pc & ~(uintptr_t)1 : pc;
 }
 
 void cpu_registers_from_context(Registers *registers, const ucontext_t *context);

@@ -7,6 +7,7 @@
 #include <sys/uio.h>
 
 #include "sampler/kernel.h"
+#include "unwind/own_stack.h"
 
 // Given a bad `how`, the kernel reads the set before it refuses, and changes nothing.
 static bool is_readable(uintptr_t block) {
@@ -15,14 +16,13 @@ static bool is_readable(uintptr_t block) {
 }
 
 // For sandboxes and emulators that lack process_vm_readv. It would fault if another thread
-// unmapped the block in the instant after the probe. The loop keeps sanitizers' memcpy out.
-__attribute__((no_sanitize("address"))) static bool probe_and_copy(uintptr_t address, uint8_t *out,
-                                                                   size_t size) {
-    while (size) {
-        size_t offset = address % BLOCK_SIZE;
-        size_t part = size < BLOCK_SIZE - offset ? size : BLOCK_SIZE - offset;
-        if (!is_readable(address - offset)) return false;
-        for (size -= part; part; part--) *out++ = *(const volatile uint8_t *)address++;
+// unmapped the block in the instant after the probe.
+static bool probe_and_copy(uintptr_t address, uint8_t *out, size_t size) {
+    for (size_t done = 0, part; done < size; done += part) {
+        size_t offset = (address + done) % BLOCK_SIZE;
+        part = size - done < BLOCK_SIZE - offset ? size - done : BLOCK_SIZE - offset;
+        if (!is_readable(address + done - offset)) return false;
+        copy_unchecked(out + done, (const void *)(address + done), part);
     }
     return true;
 }
@@ -45,8 +45,21 @@ Memory own_memory(uintptr_t base) {
     return (Memory){read_own, base};
 }
 
+static bool is_this_process(const Memory *memory) {
+    return memory->read == read_own && !memory->handle;
+}
+
+bool memory_holds(const Memory *memory, uintptr_t address, uint32_t value) {
+    // The kernel compares the word, and then wakes and moves no waiters.
+    if (is_this_process(memory) &&
+        syscall(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0L, 0L, &value, (long)value) == 0)
+        return true;
+    uint32_t found;
+    return memory_read(memory, address, &found, sizeof found) && found == value;
+}
+
 static bool read_file(const Memory *memory, uintptr_t offset, void *out, size_t size) {
-    return (size_t)syscall(SYS_pread64, memory->handle, out, size, offset) == size;
+    return (size_t)read_at((int)memory->handle, out, size, offset) == size;
 }
 
 Memory file_memory(int fd) {
@@ -58,22 +71,40 @@ enum { NO_BLOCK = 1 };
 
 void view_reset(View *view, const Memory *memory) {
     view->memory = memory;
-    view->latest = view->next_victim = 0;
-    for (unsigned slot = 0; slot < CACHED_BLOCKS; slot++) view->addresses[slot] = NO_BLOCK;
+    view->latest_address = NO_BLOCK;
+    view->block_count = view->pin_count = 0;
+}
+
+void view_pin(View *view, Range range) {
+    view->pins[view->pin_count++ % LENGTH(view->pins)] = range;
+}
+
+static bool stays_mapped(const View *view, uintptr_t address) {
+    if (!is_this_process(view->memory)) return false;
+    for (size_t pin = 0; pin < view->pin_count && pin < LENGTH(view->pins); pin++)
+        if (range_has(view->pins[pin], address)) return true;
+    return range_has(own_stack(view->memory), address);
+}
+
+// Even a thread's own stack is probed in each walk: a program may put guard pages anywhere in it.
+static const uint8_t *fetch(View *view, uintptr_t address, uint8_t *copy) {
+    uintptr_t start = address - address % BLOCK_SIZE;
+    if (stays_mapped(view, address) && is_readable(start)) return (const uint8_t *)start;
+    return memory_read(view->memory, start, copy, BLOCK_SIZE) ? copy : NULL;
 }
 
 const uint8_t *view_block(View *view, uintptr_t address) {
     uintptr_t start = address - address % BLOCK_SIZE;
-    unsigned slot = 0;
-    while (slot < CACHED_BLOCKS && view->addresses[slot] != start) slot++;
-    if (slot == CACHED_BLOCKS) {
-        slot = view->next_victim++ % CACHED_BLOCKS;
-        view->addresses[slot] = NO_BLOCK;
-        if (!memory_read(view->memory, start, view->blocks[slot], BLOCK_SIZE)) return NULL;
-        view->addresses[slot] = start;
+    unsigned slot = 0, used = view->block_count < CACHED_BLOCKS ? view->block_count : CACHED_BLOCKS;
+    while (slot < used && view->blocks[slot].address != start) slot++;
+    if (slot == used) {
+        slot = view->block_count++ % CACHED_BLOCKS;
+        view->blocks[slot].address = start;
+        view->blocks[slot].content = fetch(view, address, view->copies[slot]);
     }
-    view->latest = slot;
-    return view->blocks[slot];
+    view->latest = view->blocks[slot].content;
+    view->latest_address = view->latest ? start : NO_BLOCK;
+    return view->latest;
 }
 
 bool view_read_blocks(View *view, uintptr_t address, void *out, size_t size) {
@@ -82,7 +113,7 @@ bool view_read_blocks(View *view, uintptr_t address, void *out, size_t size) {
         if (!block) return false;
         size_t offset = (address + done) % BLOCK_SIZE;
         size_t part = size - done < BLOCK_SIZE - offset ? size - done : BLOCK_SIZE - offset;
-        memcpy((uint8_t *)out + done, block + offset, part);
+        copy_unchecked((uint8_t *)out + done, block + offset, part);
         done += part;
     }
     return true;

@@ -1,5 +1,6 @@
-// How the walker reads its target: by copying, so that a bad address is an error and not a fault.
-// All of this may run in a signal handler.
+// How the walker reads its target, so that a bad address is an error and not a fault. Memory is
+// copied by the kernel, unless it is in this process and no other thread can unmap it.
+// All of this may run in a signal handler, and may change errno.
 #pragma once
 
 #include <stdbool.h>
@@ -21,30 +22,70 @@ static inline bool memory_read(const Memory *memory, uintptr_t address, void *ou
     return memory->read(memory, address, out, size);
 }
 
+// Whether an aligned word is readable and has this value. In this process, far quicker than a read.
+bool memory_holds(const Memory *memory, uintptr_t address, uint32_t value);
+
+typedef struct {
+    uintptr_t start, end;
+} Range;
+
+static inline bool range_has(Range range, uintptr_t address) {
+    return address >= range.start && address < range.end;
+}
+
 // No CPU has smaller pages, so a block is readable as a whole or not at all.
 enum { BLOCK_SIZE = 4096, CACHED_BLOCKS = 8 };
 
-// Copies of the blocks read last. They go stale, so each walk resets the view.
+// The blocks read last: copies, or the blocks themselves where they are in the calling thread's
+// own stack or a pinned range. They go stale, so each walk resets the view.
 typedef struct {
+    uintptr_t latest_address;
+    const uint8_t *latest;
     const Memory *memory;
-    uintptr_t addresses[CACHED_BLOCKS];
-    unsigned latest, next_victim;
-    uint8_t blocks[CACHED_BLOCKS][BLOCK_SIZE];
+    unsigned block_count, pin_count;
+    struct {
+        uintptr_t address;
+        const uint8_t *content;
+    } blocks[CACHED_BLOCKS];
+    Range pins[4];
+    uint8_t copies[CACHED_BLOCKS][BLOCK_SIZE];
 } View;
 
 void view_reset(View *view, const Memory *memory);
-// The copy of the block around `address`, valid until the next read; null if it is unreadable.
+// Promises that no other thread unmaps or protects this range until the next reset, so that it
+// need not be copied. It need not be readable. Only the last four pins count.
+void view_pin(View *view, Range range);
+// The block around `address`, valid until the next read; null if it is unreadable.
 const uint8_t *view_block(View *view, uintptr_t address);
 bool view_read_blocks(View *view, uintptr_t address, void *out, size_t size);
 // False if the string is unreadable or does not fit.
 bool view_string(View *view, uintptr_t address, char *out, size_t capacity);
 
+// Not memcpy, which a program's sanitizer replaces with one that objects to reading its stack.
+__attribute__((no_sanitize("address"))) static inline void
+copy_unchecked(void *out, const void *from, size_t size) {
+    typedef uintptr_t __attribute__((may_alias, aligned(1))) Word;
+    size_t at = 0;
+    for (; at + sizeof(Word) <= size; at += sizeof(Word))
+        *(Word *)((char *)out + at) = *(const volatile Word *)((const char *)from + at);
+    for (; at < size; at++) ((char *)out)[at] = ((const volatile char *)from)[at];
+}
+
 static inline bool view_read(View *view, uintptr_t address, void *out, size_t size) {
     size_t offset = address % BLOCK_SIZE;
-    if (address - offset != view->addresses[view->latest] || size > BLOCK_SIZE - offset)
+    if (address - offset != view->latest_address || size > BLOCK_SIZE - offset)
         return view_read_blocks(view, address, out, size);
-    memcpy(out, view->blocks[view->latest] + offset, size);
+    copy_unchecked(out, view->latest + offset, size);
     return true;
+}
+
+// Where `copy_unchecked` can get these bytes until the next read: in the latest block, or else in
+// `room`. Null if they are unreadable.
+static inline const uint8_t *view_bytes(View *view, uintptr_t address, size_t size, void *room) {
+    size_t offset = address % BLOCK_SIZE;
+    if (address - offset == view->latest_address && size <= BLOCK_SIZE - offset)
+        return view->latest + offset;
+    return view_read_blocks(view, address, room, size) ? room : NULL;
 }
 
 #define VIEW_READ(view, address, out) view_read(view, address, out, sizeof *(out))

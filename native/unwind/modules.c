@@ -19,13 +19,22 @@ static bool is_still_listed(const Module *module, View *view, ModuleSearch *sear
            strcmp(search->path, module->path) == 0;
 }
 
-static bool is_still_loaded(const Module *module, View *view, ModuleSearch *search) {
-    if (module->is_executable) return true;
+// Of an id as long as a hash, one word tells as much as is needed.
+static bool has_build_id(const Module *module, const Memory *memory) {
+    enum { SHORTEST_HASH = 16 };
     const BuildId *id = &module->build_id;
-    uint8_t bytes[sizeof id->bytes];
-    if (id->size)
-        return memory_read(view->memory, module->build_id_address, bytes, id->size) &&
-               memcmp(bytes, id->bytes, id->size) == 0;
+    uint32_t words[sizeof id->bytes / sizeof(uint32_t)];
+    if (id->size < SHORTEST_HASH)
+        return memory_read(memory, module->build_id_address, words, id->size) &&
+               memcmp(words, id->bytes, id->size) == 0;
+    memcpy(words, id->bytes, sizeof words);
+    size_t last = id->size / sizeof *words - 1;
+    return memory_holds(memory, module->build_id_address + last * sizeof *words, words[last]);
+}
+
+bool module_is_loaded(const Module *module, View *view, ModuleSearch *search) {
+    if (module->is_permanent) return true;
+    if (module->build_id.size) return has_build_id(module, view->memory);
     Digest digest;
     return read_fingerprint(view, module, &digest) && digests_equal(digest, module->first_block) &&
            is_still_listed(module, view, search);
@@ -39,6 +48,7 @@ static void add_segment(Module *module, View *view, const ElfSegment *segment) {
             elf_find_build_id(view->memory, start, segment, &module->build_id);
     if (segment->p_type != PT_LOAD) return;
     if (!module->start) module->start = start - start % BLOCK_SIZE;
+    module->end = end;
     if (!(segment->p_flags & PF_X)) return;
     if (!module->code_start) module->code_start = start;
     module->code_end = end;
@@ -90,34 +100,42 @@ static uintptr_t find_rendezvous(View *view, uintptr_t dynamic) {
 // Libraries do not overlap, and each has its dynamic section beside its code. So the one at `pc`
 // has the nearest dynamic section above (as linkers lay them out) or below (as the vdso is).
 typedef struct {
-    uintptr_t above, below; // entries in the loader's list
-} Neighbours;
+    uintptr_t entry; // in the loader's list
+    uintptr_t distance;
+    bool is_permanent;
+} Neighbour;
 
-static Neighbours find_neighbours(View *view, uintptr_t rendezvous, uintptr_t pc) {
-    Neighbours nearest = {0};
-    uintptr_t lowest_above = UINTPTR_MAX, highest_below = 0;
+enum { ABOVE, BELOW };
+
+// dlopen adds to the end of the first list, so what precedes the loader came with the program.
+static void find_neighbours(View *view, uintptr_t rendezvous, uintptr_t pc, Neighbour nearest[2]) {
+    nearest[ABOVE] = nearest[BELOW] = (Neighbour){.distance = UINTPTR_MAX};
     size_t budget = MOST_LINKS;
     struct r_debug list;
-    while (rendezvous && budget && VIEW_READ(view, rendezvous, &list)) {
+    for (bool is_first = true; rendezvous && budget && VIEW_READ(view, rendezvous, &list);
+         is_first = false) {
         struct link_map link;
         for (uintptr_t at = (uintptr_t)list.r_map; --budget && at && VIEW_READ(view, at, &link);
              at = (uintptr_t)link.l_next) {
             uintptr_t dynamic = (uintptr_t)link.l_ld;
-            if (dynamic > pc && dynamic < lowest_above) lowest_above = dynamic, nearest.above = at;
-            if (dynamic < pc && dynamic > highest_below)
-                highest_below = dynamic, nearest.below = at;
+            uintptr_t distance = dynamic > pc ? dynamic - pc : pc - dynamic;
+            Neighbour *side = &nearest[dynamic > pc ? ABOVE : BELOW];
+            if (distance < side->distance) *side = (Neighbour){at, distance, false};
+            if (is_first && link.l_addr && link.l_addr == list.r_ldbase)
+                nearest[ABOVE].is_permanent = nearest[BELOW].is_permanent = true;
         }
         // From version 2 on, the list of the next dlmopen namespace follows.
         if (list.r_version < 2 || !VIEW_READ(view, rendezvous + sizeof list, &rendezvous)) break;
     }
-    return nearest;
 }
 
-static bool try_library(View *view, uintptr_t entry, uintptr_t pc, ModuleSearch *search) {
+static bool try_library(View *view, const Neighbour *library, uintptr_t pc, ModuleSearch *search) {
     struct link_map link;
-    if (!entry || !VIEW_READ(view, entry, &link) || !describe_library(&search->module, view, &link))
+    if (!library->entry || !VIEW_READ(view, library->entry, &link) ||
+        !describe_library(&search->module, view, &link))
         return false;
-    search->module.link = entry;
+    search->module.link = library->entry;
+    search->module.is_permanent = library->is_permanent;
     return module_has_code_at(&search->module, pc) &&
            view_string(view, (uintptr_t)link.l_name, search->path, sizeof search->path);
 }
@@ -128,14 +146,15 @@ static bool discover(const Modules *modules, View *view, uintptr_t pc, ModuleSea
     if (describe(&search->module, view, bias, modules->program_headers,
                  modules->program_header_count) &&
         module_has_code_at(&search->module, pc)) {
-        search->module.is_executable = true;
+        search->module.is_executable = search->module.is_permanent = true;
         search->path[0] = 0;
         return true;
     }
     uintptr_t dynamic = bias + executable_segment(modules, view, PT_DYNAMIC);
-    Neighbours nearest = find_neighbours(view, find_rendezvous(view, dynamic), pc);
-    return try_library(view, nearest.above, pc, search) ||
-           try_library(view, nearest.below, pc, search);
+    Neighbour nearest[2];
+    find_neighbours(view, find_rendezvous(view, dynamic), pc, nearest);
+    return try_library(view, &nearest[ABOVE], pc, search) ||
+           try_library(view, &nearest[BELOW], pc, search);
 }
 
 static size_t count_entries(const Modules *modules) {
@@ -172,7 +191,7 @@ size_t modules_find(Modules *modules, View *view, ModuleSearch *search, uintptr_
     for (size_t index = count_entries(modules); index-- > 0;) {
         const Module *module = &modules->entries[index];
         if (module->is_ready && module_has_code_at(module, pc) &&
-            is_still_loaded(module, view, search))
+            module_is_loaded(module, view, search))
             return index;
     }
     uintptr_t block = pc / BLOCK_SIZE;

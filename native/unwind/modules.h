@@ -17,8 +17,10 @@
 typedef struct {
     atomic_bool is_ready;
     bool is_executable;
-    uintptr_t bias;  // an address in memory minus the same address in the file
-    uintptr_t start; // of the ELF header
+    bool is_permanent; // it was loaded with the program, and so is never unloaded
+    uintptr_t bias;    // an address in memory minus the same address in the file
+    uintptr_t start;   // of the ELF header
+    uintptr_t end;
     uintptr_t code_start, code_end;
     uintptr_t entry;           // of a library, which matters for the dynamic loader
     uintptr_t eh_frame_header; // zero if there is none
@@ -50,6 +52,8 @@ typedef struct {
 
 // The index of the module whose code holds `pc`, or NO_MODULE.
 size_t modules_find(Modules *modules, View *view, ModuleSearch *search, uintptr_t pc);
+
+bool module_is_loaded(const Module *module, View *view, ModuleSearch *search);
 
 // Call now and then: a library may have been loaded where stray code was.
 void modules_forget_strays(Modules *modules);

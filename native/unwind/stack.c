@@ -25,7 +25,7 @@ static bool is_hidden(const Stack *stack, const Frame *frame) {
            stack->target->modules->entries[frame->module].start == stack->hidden_module;
 }
 
-bool stack_next_native(Stack *stack, Frame *frame) {
+inline bool stack_next_native(Stack *stack, Frame *frame) {
     while (walker_next(&stack->walker, frame)) {
         if (!stack->steps_left--) {
             stack->walker.state = WALK_TOO_DEEP;
@@ -37,7 +37,10 @@ bool stack_next_native(Stack *stack, Frame *frame) {
 }
 
 WalkState stack_add_native(Stack *stack) {
-    for (Frame frame; stack_next_native(stack, &frame) && stack_add(stack, frame);) continue;
+    // Straight into place: copying a frame that was just written in pieces stalls the CPU.
+    while (stack->count < stack->capacity && stack_next_native(stack, &stack->frames[stack->count]))
+        stack->count++;
+    if (stack_next_native(stack, &(Frame){0})) stack->walker.state = WALK_TOO_DEEP;
     return stack->walker.state;
 }
 

@@ -3,53 +3,62 @@
 
 #include "unwind/walker.h"
 
+#define OFF_THE_FAST_PATH __attribute__((noinline))
+
 void walker_start(Walker *walker, const Target *target) {
     view_reset(&walker->view, &target->memory);
     walker->modules = target->modules;
     walker->state = WALK_GOING;
     walker->is_interrupted = true;
     walker->is_chained = false;
-    walker->checked_count = 0;
+    walker->checked_count = walker->depth = 0;
+    walker->landmark.sp = walker->landmark.pc = 0;
 }
 
-static uint32_t find_module(Walker *walker, uintptr_t pc) {
-    size_t room = LENGTH(walker->checked);
-    for (size_t each = 0; each < walker->checked_count && each < room; each++)
+static void note_checked(Walker *walker, size_t module) {
+    walker->checked[walker->checked_count++ % LENGTH(walker->checked)] = (uint16_t)module;
+}
+
+static bool is_loaded(Walker *walker, size_t module) {
+    for (size_t each = 0; each < walker->checked_count && each < LENGTH(walker->checked); each++)
+        if (walker->checked[each] == module) return true;
+    if (!module_is_loaded(&walker->modules->entries[module], &walker->view, &walker->search))
+        return false;
+    note_checked(walker, module);
+    return true;
+}
+
+OFF_THE_FAST_PATH static size_t find_module(Walker *walker, uintptr_t pc) {
+    for (size_t each = 0; each < walker->checked_count && each < LENGTH(walker->checked); each++)
         if (module_has_code_at(&walker->modules->entries[walker->checked[each]], pc))
             return walker->checked[each];
-    uint32_t index = (uint32_t)modules_find(walker->modules, &walker->view, &walker->search, pc);
-    if (index != NO_MODULE) walker->checked[walker->checked_count++ % room] = index;
-    return index;
+    size_t module = modules_find(walker->modules, &walker->view, &walker->search, pc);
+    if (module != NO_MODULE) note_checked(walker, module);
+    return module;
 }
 
-// No code is at offset zero, so an unused entry matches nothing.
-static const CachedRule *find_rule(Walker *walker, uint32_t index, uintptr_t pc) {
-    const Module *module = &walker->modules->entries[index];
-    uint32_t offset = (uint32_t)(pc - module->start);
-    CachedRule *cached = &walker->cache[scramble(pc) % LENGTH(walker->cache)];
-    if (cached->frame.module == index && cached->frame.offset == offset) return cached;
-
-    Fde *fde = &walker->machine.fde;
-    cached->frame = (Frame){ORIGIN_NATIVE, (uint16_t)index, offset, offset};
-    cached->status = RULE_ABSENT;
-    if (eh_frame_find(&walker->view, module->eh_frame_header, pc, fde)) {
-        cached->frame.function = (uint32_t)(fde->function_start - module->start);
-        cached->status = cfi_rule(&walker->machine, pc, &cached->rule) ? RULE_FOUND : RULE_CORRUPT;
-    }
-    return cached;
+// Null for code in no module.
+static const CachedRule *find_rule(Walker *walker, uintptr_t pc) {
+    const CachedRule *cached = rules_recall(&walker->rules, pc);
+    if (cached && (cached->is_permanent || is_loaded(walker, cached->module))) return cached;
+    size_t module = find_module(walker, pc);
+    if (module == NO_MODULE) return NULL;
+    return rules_learn(&walker->rules, &walker->view, walker->modules, module, pc);
 }
 
-static WalkState step_by_rule(Walker *walker, const Rule *rule) {
-    if (rule_is_outermost(rule)) return WALK_REACHED_ROOT;
-    walker->callee = walker->registers;
-    if (!cfi_step(rule, &walker->view, &walker->callee, &walker->registers)) return WALK_BAD_STACK;
-    const uintptr_t *was = walker->callee.values, *is = walker->registers.values;
-    if (is[REGISTER_SP] == was[REGISTER_SP] && is[REGISTER_PC] == was[REGISTER_PC])
-        return WALK_BAD_STACK;
-    walker->is_interrupted = rule->is_signal_frame;
+static WalkState arrive_by_rule(Walker *walker, bool is_interrupted) {
+    walker->is_interrupted = is_interrupted;
     walker->is_chained = false;
     // Coroutine libraries end their stacks with a null return address.
-    return is[REGISTER_PC] || rule->is_signal_frame ? WALK_GOING : WALK_REACHED_ROOT;
+    return walker->registers.values[REGISTER_PC] || is_interrupted ? WALK_GOING : WALK_REACHED_ROOT;
+}
+
+OFF_THE_FAST_PATH static WalkState step_by_full_rule(Walker *walker, const CachedRule *cached) {
+    const Rule *rule = rules_in_full(&walker->rules, &walker->view, walker->modules, cached);
+    if (!rule) return WALK_BAD_UNWIND_INFO;
+    walker->callee = walker->registers;
+    if (!cfi_step(rule, &walker->view, &walker->callee, &walker->registers)) return WALK_BAD_STACK;
+    return arrive_by_rule(walker, rule->is_signal_frame);
 }
 
 // The frame pointer may hold anything, so what it leads to must look like a return address.
@@ -69,7 +78,7 @@ static bool guess_leaf(Walker *walker) {
     return find_module(walker, pc - 1) != NO_MODULE && cpu_follows_call(&walker->view, pc);
 }
 
-static WalkState step_by_guess(Walker *walker, WalkState failure) {
+OFF_THE_FAST_PATH static WalkState step_by_guess(Walker *walker, WalkState failure) {
     walker->callee = walker->registers;
     if (!guess_by_frame_pointer(walker) && !guess_leaf(walker)) return failure;
     walker->is_interrupted = false;
@@ -86,25 +95,42 @@ static bool is_root_without_rule(const Walker *walker, const Module *module, uin
     return !walker->registers.values[REGISTER_FP] && (walker->is_chained || is_in_entry_code);
 }
 
+static WalkState step(Walker *walker, const CachedRule *cached, uintptr_t pc) {
+    if (!cached) return step_by_guess(walker, WALK_UNKNOWN_CODE);
+    if (cached->kind == RULE_COMPACT)
+        return compact_rule_step(&cached->compact, &walker->view, &walker->registers)
+                   ? arrive_by_rule(walker, false)
+                   : WALK_BAD_STACK;
+    if (cached->kind == RULE_FULL) return step_by_full_rule(walker, cached);
+    if (cached->kind == RULE_OUTERMOST ||
+        is_root_without_rule(walker, &walker->modules->entries[cached->module], pc))
+        return WALK_REACHED_ROOT;
+    return step_by_guess(walker,
+                         cached->kind == RULE_ABSENT ? WALK_NO_UNWIND_INFO : WALK_BAD_UNWIND_INFO);
+}
+
+static bool is_at(const Walker *walker, uintptr_t sp, uintptr_t pc) {
+    const uintptr_t *values = walker->registers.values;
+    return values[REGISTER_SP] == sp && values[REGISTER_PC] == pc;
+}
+
 bool walker_next(Walker *walker, Frame *frame) {
     if (walker->state != WALK_GOING) return false;
+    uintptr_t sp = walker->registers.values[REGISTER_SP];
+    uintptr_t pc = walker->registers.values[REGISTER_PC];
     // A call can be a function's last instruction, so its return address may be in the next one.
-    uintptr_t pc = walker->registers.values[REGISTER_PC] - !walker->is_interrupted;
-    uint32_t module = find_module(walker, pc);
-    if (module == NO_MODULE) {
-        *frame = (Frame){.module = NO_MODULE};
-        walker->state = step_by_guess(walker, WALK_UNKNOWN_CODE);
-        return true;
-    }
-    const CachedRule *cached = find_rule(walker, module, pc);
-    *frame = cached->frame;
-    if (cached->status == RULE_FOUND)
-        walker->state = step_by_rule(walker, &cached->rule);
-    else if (is_root_without_rule(walker, &walker->modules->entries[module], pc))
-        walker->state = WALK_REACHED_ROOT;
-    else
-        walker->state = step_by_guess(walker, cached->status == RULE_ABSENT ? WALK_NO_UNWIND_INFO
-                                                                            : WALK_BAD_UNWIND_INFO);
+    uintptr_t address = cpu_instruction_address(pc) - !walker->is_interrupted;
+    const CachedRule *cached = find_rule(walker, address);
+    *frame = cached ? (Frame){ORIGIN_NATIVE, cached->module, cached->offset, cached->function}
+                    : (Frame){.module = NO_MODULE};
+    walker->state = step(walker, cached, address);
+
+    // The landmark moves at each power of two, so a loop of any length comes back to it.
+    walker->depth++;
+    if (!(walker->depth & (walker->depth - 1))) walker->landmark.sp = sp, walker->landmark.pc = pc;
+    if (walker->state == WALK_GOING &&
+        (is_at(walker, sp, pc) || is_at(walker, walker->landmark.sp, walker->landmark.pc)))
+        walker->state = WALK_BAD_STACK;
     return true;
 }
 

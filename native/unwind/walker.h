@@ -3,9 +3,8 @@
 // the target's `Memory`, so it may run in a signal handler. A walker serves one walk at a time.
 #pragma once
 
-#include "unwind/cfi.h"
 #include "unwind/frame.h"
-#include "unwind/modules.h"
+#include "unwind/rules.h"
 
 typedef struct {
     Memory memory;
@@ -23,28 +22,23 @@ typedef enum {
     WALK_STATE_COUNT,
 } WalkState;
 
-typedef enum { RULE_FOUND, RULE_ABSENT, RULE_CORRUPT } RuleStatus;
-
-typedef struct {
-    Frame frame;
-    uint8_t status;
-    Rule rule;
-} CachedRule;
-
-// Zero is a fresh walker. Its cache ties it to one table of modules.
+// Zero is a fresh walker. Its cache ties it to one table of modules. What every walk touches comes
+// first, since a sample finds the CPU's caches cold.
 typedef struct {
     WalkState state;
-    Registers registers; // of the frame that comes next
-    bool is_interrupted; // its pc is the next instruction to run, not a return address
+    bool is_interrupted; // the next frame's pc is an instruction to run, not a return address
     bool is_chained;     // it was reached by frame pointer
     Modules *modules;
-    uint32_t checked[8]; // modules that this walk has found still loaded
-    size_t checked_count;
-    Registers callee;
-    CfiMachine machine;
-    ModuleSearch search;
+    uint16_t checked[8]; // modules that this walk has found still loaded
+    unsigned checked_count, depth;
+    struct {
+        uintptr_t sp, pc;
+    } landmark;          // an earlier frame, by which a loop is noticed
+    Registers registers; // of the frame that comes next
     View view;
-    CachedRule cache[4096];
+    Registers callee;
+    ModuleSearch search;
+    RuleCache rules;
 } Walker;
 
 // Set `walker->registers` first.
