@@ -1,0 +1,220 @@
+#include "sampler/platform.h"
+#if HAS_SAMPLER
+
+#include "runtimes/jvm/agent.h"
+
+#include <dlfcn.h>
+
+#include "runtimes/jvm/code_cache.h"
+#include "runtimes/jvm/java_allocations.h"
+#include "runtimes/jvm/java_locks.h"
+#include "runtimes/jvm/thread_names.h"
+#include "sampler/kernel.h"
+#include "sampler/shortfalls.h"
+
+Agent agent;
+
+static struct {
+    atomic_bool is_launched, is_gone;
+    atomic_uint asked, served; // numbers of requests for a round
+    atomic_uint generation;    // of the wishes
+    atomic_bool is_recording;
+    _Atomic uint64_t allocation_interval, live_interval, lock_interval_ns;
+    pthread_mutex_t routines_lock;
+} desk = {.routines_lock = PTHREAD_MUTEX_INITIALIZER};
+
+static unsigned ask(void) {
+    unsigned request = ++desk.asked;
+    futex_wake(&desk.asked);
+    return request;
+}
+
+void agent_await(uint64_t patience_ns) {
+    uint64_t deadline_ns = now_ns() + patience_ns;
+    for (unsigned request = ask(); desk.is_launched && !desk.is_gone && now_ns() < deadline_ns;) {
+        unsigned served = desk.served;
+        if ((int)(served - request) >= 0) return;
+        futex_wait(&desk.served, served, now_ns() + 20 * NS_PER_MS);
+    }
+}
+
+static void on_vm_death(jvmtiEnv *jvmti, JNIEnv *jni) {
+    (void)jvmti, (void)jni;
+    if (java_allocations_are_behind()) agent_await(2 * NS_PER_SECOND);
+    desk.is_gone = true;
+}
+
+static void on_generated_code(jvmtiEnv *jvmti, const char *name, const void *code, jint size) {
+    (void)jvmti;
+    static MethodReader reader;
+    Jvm *jvm = agent.jvm;
+    Routine routine = {(uintptr_t)code, (uintptr_t)code + (uintptr_t)size, 0};
+    Blob blob;
+    pthread_mutex_lock(&desk.routines_lock);
+    reader.methods = &jvm->methods;
+    size_t count = jvm->routine_count;
+    if (count < MOST_ROUTINES && code_cache_find(&reader, routine.start, &blob) &&
+        blob.kind == BLOB_ROUTINES && (routine.name = methods_intern_text(&reader, name)) != blob.name) {
+        jvm->routines[count] = routine;
+        jvm->routine_count = count + 1;
+    }
+    pthread_mutex_unlock(&desk.routines_lock);
+}
+
+static void grant_wishes(JNIEnv *jni) {
+    Wishes wishes = {0};
+    if (desk.is_recording)
+        wishes = (Wishes){true, desk.allocation_interval, desk.live_interval, desk.lock_interval_ns};
+    thread_names_follow(jni, wishes.is_recording);
+    java_allocations_sample(jni, wishes.allocation_interval, wishes.live_interval);
+    java_locks_sample(jni, wishes.lock_interval_ns);
+}
+
+static void run(jvmtiEnv *jvmti, JNIEnv *jni, void *unused) {
+    (void)unused;
+    // With thousands of threads a round takes long, so it sets the pace.
+    enum { SHORTEST_REST_MS = 100, REST_PER_WORK = 200, LOCAL_REFERENCES = 64 };
+    jvmti_notify(jvmti, JVMTI_EVENT_VM_DEATH, true);
+    for (unsigned granted = 0, rounds = 0;; rounds++) {
+        unsigned request = desk.asked, generation = desk.generation;
+        uint64_t work_ns = 0;
+        if (CALL(PushLocalFrame, jni, LOCAL_REFERENCES) == 0) {
+            if (generation != granted) grant_wishes(jni);
+            granted = generation;
+            uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+            if (desk.is_recording) thread_names_survey(jni);
+            java_allocations_review(jni);
+            work_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+            CALL(PopLocalFrame, jni, NULL);
+        }
+        jni_has_failed(jni);
+        if (!rounds) {
+            jvmti_notify(jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED, true);
+            CALL(GenerateEvents, jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
+        }
+        desk.served = request;
+        futex_wake(&desk.served);
+        uint64_t rest_ns = SHORTEST_REST_MS * NS_PER_MS + REST_PER_WORK * work_ns;
+        futex_wait(&desk.asked, request, now_ns() + (desk.is_recording ? rest_ns : 3600 * NS_PER_SECOND));
+    }
+}
+
+static bool learn_threads(JNIEnv *jni) {
+    jthread self;
+    jclass type = CALL(FindClass, jni, "java/lang/Thread");
+    if (!type || !(agent.thread_class = CALL(NewGlobalRef, jni, type)) ||
+        !(agent.thread_address = CALL(GetFieldID, jni, type, "eetop", "J")) ||
+        !(agent.thread_id = CALL(GetFieldID, jni, type, "tid", "J")) ||
+        CALL(GetCurrentThread, agent.jvmti, &self))
+        return false;
+    agent.jni_offset = (uintptr_t)jni - (uintptr_t)CALL(GetLongField, jni, self, agent.thread_address);
+    return true;
+}
+
+// An agent's thread is hidden from the program, and in the top group nobody counts it either.
+static bool start_thread(JNIEnv *jni) {
+    static const jvmtiEventCallbacks callbacks = {{
+        ON_EVENT(VMDeath, on_vm_death),
+        ON_EVENT(ThreadStart, thread_names_on_start),
+        ON_EVENT(ThreadEnd, thread_names_on_end),
+        ON_EVENT(DynamicCodeGenerated, on_generated_code),
+        ON_EVENT(MonitorContendedEnter, java_locks_on_wait),
+        ON_EVENT(MonitorContendedEntered, java_locks_on_entry),
+        ON_EVENT(GarbageCollectionFinish, java_allocations_on_collection),
+        ON_EVENT(SampledObjectAlloc, java_allocations_on_sample),
+    }};
+    jvmtiEnv *jvmti = agent.jvmti;
+    jint count;
+    jthreadGroup *groups;
+    if (!learn_threads(jni) || CALL(SetEventCallbacks, jvmti, &callbacks, sizeof callbacks) ||
+        CALL(GetTopThreadGroups, jvmti, &count, &groups))
+        return false;
+    jthreadGroup top = groups[0];
+    jvmti_free(jvmti, groups);
+    jmethodID constructor = CALL(GetMethodID, jni, agent.thread_class, "<init>",
+                                 "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V");
+    jstring name = constructor ? CALL(NewStringUTF, jni, "jfrtool agent") : NULL;
+    jthread thread = name ? CALL(NewObject, jni, agent.thread_class, constructor, top, name) : NULL;
+    return thread && !CALL(RunAgentThread, jvmti, thread, run, NULL, JVMTI_THREAD_NORM_PRIORITY);
+}
+
+// Before JDK 21 a JVM says that it exists long before it can be attached to. It starts its fourth
+// Java thread only after that.
+static JavaVM *created_vm(const Hotspot *vm) {
+    enum { THREADS_WHEN_READY = 4 };
+    jint (*list)(JavaVM **, jsize, jsize *);
+    *(void **)&list = dlsym(vm->library, "JNI_GetCreatedJavaVMs");
+    JavaVM *java_vm;
+    jsize count;
+    bool is_ready = FIELD(int32_t, vm->address_of.thread_count, 0) >= THREADS_WHEN_READY && list &&
+                    list(&java_vm, 1, &count) == 0 && count;
+    return is_ready ? java_vm : NULL;
+}
+
+// Longer and longer, should the JVM never come.
+static void pause_since(uint64_t start_ns) {
+    uint64_t now = now_ns();
+    futex_wait(&(atomic_uint){0}, 0, now + NS_PER_MS / 2 + (now - start_ns) / 200);
+}
+
+static void *enter_jvm(void *unused) {
+    const Hotspot *vm = &agent.jvm->vm;
+    uint64_t start_ns = now_ns();
+    JavaVM *java_vm;
+    while (!(java_vm = created_vm(vm))) pause_since(start_ns);
+    // Without it, compiled code is described only at safepoints.
+    bool *describes_all_code = hotspot_unset_flag(vm, "DebugNonSafepoints");
+    if (describes_all_code) *describes_all_code = true;
+    agent.jvm->methods.unloaded_classes = hotspot_counter(vm, "java.cls.unloadedClasses");
+
+    JNIEnv *jni;
+    JavaVMAttachArgs arguments = {JNI_VERSION_1_6, "jfrtool", NULL};
+    if (CALL(AttachCurrentThreadAsDaemon, java_vm, (void **)&jni, &arguments) != 0) {
+        desk.is_gone = true;
+        return unused;
+    }
+    enum { NOT_YET = -2 };
+    jint error;
+    while ((error = CALL(GetEnv, java_vm, (void **)&agent.jvmti, JVMTI_VERSION_1_1)) == NOT_YET)
+        pause_since(start_ns);
+    if (error || !start_thread(jni)) {
+        add_warning("Java threads have no names, and no allocation or lock is recorded: the JVM "
+                    "refused the agent");
+        desk.is_gone = true;
+    }
+    jni_has_failed(jni);
+    CALL(DetachCurrentThread, java_vm);
+    return unused;
+}
+
+static void launch(Jvm *jvm) {
+    agent.jvm = jvm;
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, enter_jvm, NULL) == 0) {
+        pthread_detach(thread);
+        return;
+    }
+    add_warning("Java threads have no names, and no allocation or lock is recorded: the agent "
+                "cannot start a thread");
+    desk.is_launched = false;
+}
+
+void agent_begin(Jvm *jvm, const Wishes *wishes) {
+    desk.allocation_interval = wishes->allocation_interval;
+    desk.live_interval = wishes->live_interval;
+    desk.lock_interval_ns = wishes->lock_interval_ns;
+    desk.is_recording = true;
+    desk.generation++;
+    if (!atomic_exchange(&desk.is_launched, true)) launch(jvm);
+    ask();
+}
+
+void agent_end(void) {
+    if (!atomic_exchange(&desk.is_recording, false)) return;
+    java_allocations_mute();
+    java_locks_mute();
+    desk.generation++;
+    ask();
+}
+
+#endif

@@ -1,0 +1,200 @@
+#include "sampler/platform.h"
+#if HAS_SAMPLER
+
+#include "runtimes/jvm/leaf.h"
+
+enum { WORD = sizeof(uintptr_t), NEARBY = 4096, SEARCHED_WORDS = 384 };
+
+// No wrong guess leads through this many frames, so trouble beyond them is not the guess's.
+enum { CONVINCING_STEPS = 4 };
+
+typedef struct {
+    JavaWalk *walk;
+    Position at;
+    Transit transit;
+    bool is_interrupted;
+    RunEnd end;
+} Leaf;
+
+// Returns whether that settles it. Otherwise the stack is as it was.
+static bool try_caller(Leaf *leaf, Position caller) {
+    JavaWalk *walk = leaf->walk;
+    uint32_t count = walk->stack->count;
+    if (caller.sp < leaf->at.sp || !java_frames_is_return_address(walk, caller.pc)) return false;
+    leaf->end = java_frames_add(walk, caller);
+    if (leaf->end != RUN_BROKEN) return true;
+    if (walk->steps >= CONVINCING_STEPS) return java_frames_add_mark(walk, MARK_BAD_FRAME), true;
+    walk->stack->count = count;
+    return false;
+}
+
+static bool try_saved_fp(Leaf *leaf, uintptr_t slot) {
+    return try_caller(leaf, java_frames_caller_at(leaf->walk, slot));
+}
+
+static bool try_live_fp(Leaf *leaf, uintptr_t slot) {
+    return try_caller(leaf, (Position){java_frames_word(leaf->walk, slot, 0), slot + WORD, leaf->at.fp});
+}
+
+static bool is_nearby(const Leaf *leaf, uintptr_t address) {
+    return address % WORD == 0 && address - leaf->at.sp < NEARBY;
+}
+
+static uintptr_t return_slot_by_fp(const Leaf *leaf) {
+    return leaf->at.fp + (uintptr_t)SLOT_RETURN_ADDRESS * WORD;
+}
+
+static bool search(Leaf *leaf, uintptr_t from) {
+    for (uintptr_t slot = from; slot < from + (uintptr_t)SEARCHED_WORDS * WORD; slot += WORD) {
+        // If the frame pointer is below the slot, it has been saved and is not the caller's.
+        if (leaf->at.fp > slot && try_live_fp(leaf, slot)) return true;
+        if (try_saved_fp(leaf, slot) || (leaf->at.fp <= slot && try_live_fp(leaf, slot))) return true;
+    }
+    return false;
+}
+
+// On the way into the interpreter, the arguments grow under the return address.
+static bool try_transit(Leaf *leaf) {
+    Position caller = {java_frames_word(leaf->walk, leaf->at.sp, 0), leaf->transit.caller_sp,
+                       leaf->at.fp};
+    if (!is_nearby(leaf, caller.sp)) return false;
+    if (try_caller(leaf, caller)) return true;
+    caller.pc = leaf->transit.return_address;
+    return try_caller(leaf, caller);
+}
+
+static bool has_code_around(const Leaf *leaf) {
+    return code_cache_contains(&leaf->walk->jvm->vm, leaf->at.pc - MACHINE_CODE_MARGIN,
+                               (size_t)2 * MACHINE_CODE_MARGIN);
+}
+
+static bool from_compiled(Leaf *leaf, const Blob *blob) {
+    JavaWalk *walk = leaf->walk;
+    const Hotspot *vm = &walk->jvm->vm;
+    uintptr_t pc = leaf->at.pc, sp = leaf->at.sp, built = sp + blob->frame_size - WORD;
+    // A stub of the method's is on the way to a callee, and returns into the method itself.
+    if (pc >= compiled_stubs(vm, blob) &&
+        java_frames_word(walk, sp, 0) - blob->start < blob->end - blob->start && try_live_fp(leaf, sp))
+        return true;
+    FrameShape shape = SHAPE_BUILT;
+    if (!blob->frame_size)
+        shape = SHAPE_BARE;
+    else if (leaf->is_interrupted && has_code_around(leaf))
+        shape = machine_compiled_shape(compiled_entry(vm, blob), pc);
+    if (!java_frames_add_compiled(walk, blob, shape == SHAPE_BUILT ? pc : 0)) return false;
+    switch (shape) {
+    case SHAPE_BARE:
+        return try_live_fp(leaf, sp) || try_transit(leaf) || search(leaf, sp);
+    case SHAPE_FP_SAVED:
+        return try_saved_fp(leaf, sp + WORD);
+    case SHAPE_RESERVED:
+        return try_live_fp(leaf, built);
+    default:
+        // Slow paths push more for a while, and a jump to a handler of exceptions pops all.
+        return try_saved_fp(leaf, built) || (leaf->is_interrupted && try_live_fp(leaf, sp)) ||
+               search(leaf, built);
+    }
+}
+
+static bool try_with_entered_method(Leaf *leaf, bool (*guess)(Leaf *)) {
+    uint32_t count = leaf->walk->stack->count;
+    java_frames_add_entered(leaf->walk, leaf->transit.method);
+    if (guess(leaf)) return true;
+    leaf->walk->stack->count = count;
+    return false;
+}
+
+static bool try_half_built_frame(Leaf *leaf) {
+    Position caller = java_frames_caller_at(leaf->walk, return_slot_by_fp(leaf));
+    caller.sp = leaf->at.fp > leaf->at.sp ? java_frames_word(leaf->walk, leaf->at.fp, SLOT_CALLER_SP)
+                                          : leaf->transit.caller_sp;
+    return try_caller(leaf, caller);
+}
+
+// The frame pointer is pushed, but not yet set.
+static bool try_just_pushed_fp(Leaf *leaf) {
+    Position caller = java_frames_caller_at(leaf->walk, leaf->at.sp + WORD);
+    caller.sp = leaf->transit.caller_sp;
+    return caller.fp == leaf->at.fp && is_nearby(leaf, caller.sp) && try_caller(leaf, caller);
+}
+
+static bool try_leaving(Leaf *leaf) {
+    Position caller = {leaf->transit.leaving_pc, leaf->transit.leaving_sp, leaf->at.fp};
+    if (has_code_around(leaf) && machine_has_left_frame(leaf->at.pc))
+        caller.pc = java_frames_word(leaf->walk, leaf->at.sp, 0);
+    return is_nearby(leaf, caller.sp) && try_caller(leaf, caller);
+}
+
+static bool try_interpreted_frame(Leaf *leaf) {
+    uint32_t count = leaf->walk->stack->count;
+    Position caller = leaf->at;
+    if (java_frames_add_interpreted(leaf->walk, &caller, leaf->transit.bytecode) &&
+        try_caller(leaf, caller))
+        return true;
+    leaf->walk->stack->count = count;
+    return false;
+}
+
+// Until a method has its frame, the frame pointer may still be that of one further up. That would
+// check out, and skip the compiled frames in between, so it is tried last.
+static bool from_interpreter(Leaf *leaf, const Blob *blob) {
+    size_t fixed_part = (size_t)-machine_bytecode_slot(&leaf->walk->jvm->vm) * WORD;
+    if (leaf->is_interrupted) {
+        if (leaf->at.fp - leaf->at.sp < fixed_part &&
+            try_with_entered_method(leaf, try_half_built_frame))
+            return true;
+        if (is_nearby(leaf, leaf->transit.caller_sp) &&
+            (try_with_entered_method(leaf, try_just_pushed_fp) ||
+             try_with_entered_method(leaf, try_transit)))
+            return true;
+        if (try_leaving(leaf)) return true;
+    }
+    if (try_interpreted_frame(leaf)) return true;
+    return java_frames_add_stub(leaf->walk, blob, leaf->at.pc) && search(leaf, leaf->at.sp);
+}
+
+static bool try_call_stub(Leaf *leaf) {
+    enum { BEFORE = 256, AFTER = 128 };
+    uintptr_t call = FIELD(uintptr_t, leaf->walk->jvm->vm.address_of.call_stub_return, 0);
+    return leaf->at.pc >= call - BEFORE && leaf->at.pc < call + AFTER &&
+           try_caller(leaf, (Position){call, leaf->at.sp, leaf->at.fp});
+}
+
+static bool from_stub(Leaf *leaf, const Blob *blob) {
+    uintptr_t sp = leaf->at.sp;
+    if (!java_frames_add_stub(leaf->walk, blob, leaf->at.pc)) return false;
+    if (blob->kind == BLOB_ROUTINES && try_call_stub(leaf)) return true;
+    if (blob->kind == BLOB_UPCALL && leaf->at.fp >= sp &&
+        (leaf->end = java_frames_add(leaf->walk, leaf->at)) != RUN_BROKEN)
+        return true;
+    // An interpreted frame keeps a stack address where a stub's has none.
+    bool has_own_frame = is_nearby(leaf, leaf->at.fp) &&
+                         (leaf->at.fp == sp ||
+                          java_frames_word(leaf->walk, leaf->at.fp, SLOT_CALLER_SP) - leaf->at.fp >=
+                              NEARBY);
+    if (leaf->is_interrupted && leaf->at.fp != sp &&
+        (try_live_fp(leaf, sp) || try_transit(leaf) || try_live_fp(leaf, sp + WORD)))
+        return true;
+    return (has_own_frame && try_saved_fp(leaf, return_slot_by_fp(leaf))) ||
+           (blob->frame_size && try_saved_fp(leaf, sp + blob->frame_size - WORD)) || search(leaf, sp);
+}
+
+RunEnd leaf_add_run(JavaWalk *walk) {
+    Stack *stack = walk->stack;
+    const Registers *registers = &stack->walker.registers;
+    const uintptr_t *values = registers->values;
+    uintptr_t fp = register_is_known(registers, REGISTER_FP) ? values[REGISTER_FP] : 0;
+    Leaf leaf = {walk, {values[REGISTER_PC], values[REGISTER_SP], fp},
+                 machine_transit(registers), stack->walker.is_interrupted, RUN_BROKEN};
+    Blob blob;
+    bool is_known = code_cache_find(&walk->reader, leaf.at.pc, &blob);
+    if (is_known && (blob.kind == BLOB_METHOD        ? from_compiled(&leaf, &blob)
+                     : blob.kind == BLOB_INTERPRETER ? from_interpreter(&leaf, &blob)
+                                                     : from_stub(&leaf, &blob)))
+        return leaf.end;
+    return java_frames_add_mark(walk, is_known ? MARK_UNKNOWN_CALLER : MARK_UNKNOWN_CODE)
+               ? RUN_BROKEN
+               : RUN_TOO_DEEP;
+}
+
+#endif

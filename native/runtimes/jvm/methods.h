@@ -1,0 +1,48 @@
+// The names and line tables of Java methods, and the names of stubs. A walk copies them when it
+// first meets them, so they outlast the unloading of their classes. All that it reads of the JVM's
+// is read by copying. All of this may run in a signal handler.
+#pragma once
+
+#include "runtimes/jvm/hotspot.h"
+#include "runtimes/jvm/memo.h"
+#include "writer/namer.h"
+
+// Stands for one set of names and lines for as long as the process lives. Zero is none.
+typedef uint32_t NameId;
+
+enum { NAME_SLOTS = 1 << 19, NAME_BYTES = 96 << 20 };
+
+// Set `vm` in zeroed memory.
+typedef struct {
+    const Hotspot *vm;
+    atomic_uintptr_t unloaded_classes; // the address of the JVM's count of them, if it has one
+    Memo memo;
+    atomic_size_t used;
+    atomic_bool is_full;
+    _Atomic NameId by_content[NAME_SLOTS];
+    _Alignas(8) uint8_t bytes[NAME_BYTES];
+} Methods;
+
+// Working space for one walk.
+typedef struct {
+    Methods *methods;
+    uint32_t era; // zero until it is needed; a method may take another's address in a new one
+    _Alignas(8) uint8_t header[256], entry[48 << 10];
+} MethodReader;
+
+typedef struct {
+    NameId id;
+    uintptr_t code; // its bytecodes
+    size_t code_size;
+} Method;
+
+// False if there is no method at `address`. `bytecode` points into its code, or is zero.
+bool methods_identify(MethodReader *reader, uintptr_t address, uintptr_t bytecode, Method *method);
+// For the C string at `address`, which must never change.
+NameId methods_name_stub(MethodReader *reader, uintptr_t address);
+NameId methods_intern_text(MethodReader *reader, const char *text);
+
+// The name alone, as of a stub.
+const char *methods_text(const Methods *methods, NameId id);
+// Fills in the names, the modifiers, and the line for `name->bytecode_index`.
+void methods_describe(const Methods *methods, NameId id, FrameName *name);
