@@ -3,71 +3,203 @@
 
 #include "sampler/options.h"
 
+#include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "sampler/amounts.h"
 #include "sampler/kernel.h"
 
-static const struct {
-    const char *prefix;
+typedef struct {
+    const char *name;
     size_t offset;
-    uint64_t least, preset, most;
-} numbers[] = {
-    {"interval=", offsetof(Options, interval_ns), 10000, 10 * NS_PER_MS, 3600 * NS_PER_SECOND},
-    {"depth=", offsetof(Options, depth), 1, 2048, 65536},
-    {"until=", offsetof(Options, until_ns), 0, UINT64_MAX, UINT64_MAX},
-    {"children=", offsetof(Options, follows_children), 0, 1, 1},
-    {"chunk=", offsetof(Options, chunk_size), 1, 16 << 20, 1 << 30},
-    {"run=", offsetof(Options, run), 0, 0, UINT64_MAX},
+    AmountKind kind;
+    const char *preset, *least, *most; // null for zero, and for no limit
+} Number;
+
+static const Number numbers[] = {
+    {"interval", offsetof(Options, interval_ns), AMOUNT_TIME, "10ms", "10us", "1h"},
+    {"duration", offsetof(Options, duration_ns), AMOUNT_TIME, NULL, "10ms", "3650d"},
+    {"depth", offsetof(Options, depth), AMOUNT_COUNT, "2048", "1", "65536"},
+    {"max-age", offsetof(Options, max_age_ns), AMOUNT_TIME, NULL, "1s", "3650d"},
+    {"max-size", offsetof(Options, max_size), AMOUNT_SIZE, NULL, "64kB", "1000GB"},
+    {"children", offsetof(Options, follows_children), AMOUNT_YES_OR_NO, NULL, NULL, NULL},
+    {"chunk", offsetof(Options, chunk_size), AMOUNT_SIZE, "16m", "1", "1g"},
+    {"until", offsetof(Options, until_ns), AMOUNT_COUNT, "18446744073709551615", NULL, NULL},
+    {"run", offsetof(Options, run), AMOUNT_COUNT, NULL, NULL, NULL},
 };
 
-static uint64_t *field(Options *options, size_t index) {
-    return (uint64_t *)((char *)options + numbers[index].offset);
+static uint64_t *field(const Options *options, const Number *number) {
+    return (uint64_t *)((char *)options + number->offset);
 }
 
-// Returns the text after the item, or null.
-static const char *parse_number(Options *options, const char *text) {
-    for (size_t index = 0; index < LENGTH(numbers); index++) {
-        size_t length = strlen(numbers[index].prefix);
-        if (strncmp(text, numbers[index].prefix, length) != 0) continue;
-        char *end;
-        uint64_t value = *field(options, index) = strtoull(text + length, &end, 10);
-        bool is_in_range = value >= numbers[index].least && value <= numbers[index].most;
-        return is_in_range && end > text + length && *end == ',' ? end + 1 : NULL;
-    }
-    return NULL;
+static uint64_t amount_or(const char *text, AmountKind kind, uint64_t otherwise) {
+    uint64_t amount;
+    return text && amount_parse(text, kind, &amount) ? amount : otherwise;
 }
 
-static const char *parse_event(Options *options, const char *text) {
-    size_t length = strcspn(text, "=,");
-    if (options->event_count == MOST_EVENTS) return NULL;
-    EventRequest *event = &options->events[options->event_count++];
-    if (!length || length >= sizeof event->name) return NULL;
-    *event = (EventRequest){0};
-    memcpy(event->name, text, length);
-    char *end = (char *)text + length;
-    if (*end == '=') event->interval = strtoull(end + 1, &end, 10);
-    return *end == ',' ? end + 1 : NULL;
+static bool parse_number(const Number *number, const char *text, uint64_t *value,
+                         Failure *failure) {
+    AmountKind kind = number->kind;
+    if (amount_parse(text, kind, value) && *value >= amount_or(number->least, kind, 0) &&
+        *value <= amount_or(number->most, kind, UINT64_MAX))
+        return true;
+    if (!number->least)
+        return fail(failure, EINVAL, "%s must be %s, not '%s'", number->name, amount_form(kind),
+                    text);
+    return fail(failure, EINVAL, "%s must be %s, from %s to %s, not '%s'", number->name,
+                amount_form(kind), number->least, number->most, text);
 }
 
-static const char *parse_item(Options *options, const char *text) {
-    static const char event[] = "event=";
-    if (strncmp(text, event, strlen(event)) == 0) return parse_event(options, text + strlen(event));
-    return parse_number(options, text);
+static Number interval_of(const char *event) {
+    static const Number intervals[] = {
+        {"cpu", 0, AMOUNT_TIME, NULL, "10us", "1h"},
+        {"wall", 0, AMOUNT_TIME, NULL, "10us", "1h"},
+        {"cpu-clock", 0, AMOUNT_TIME, NULL, "10us", "1h"},
+        {"task-clock", 0, AMOUNT_TIME, NULL, "10us", "1h"},
+        {"lock", 0, AMOUNT_TIME, NULL, "0", "1h"},
+        {"nativelock", 0, AMOUNT_TIME, NULL, "0", "1h"},
+        {"alloc", 0, AMOUNT_SIZE, NULL, "0", "1024g"},
+        {"nativemem", 0, AMOUNT_SIZE, NULL, "0", "1024g"},
+    };
+    for (const Number *each = intervals; each < intervals + LENGTH(intervals); each++)
+        if (strcmp(each->name, event) == 0) return *each;
+    return (Number){event, 0, AMOUNT_COUNT, NULL, "1", "1000g"};
 }
 
-bool options_parse(Options *options, const char *text) {
-    static const char last[] = "file=";
-    for (size_t index = 0; index < LENGTH(numbers); index++)
-        *field(options, index) = numbers[index].preset;
-    options->event_count = 0;
-    while (text && strncmp(text, last, strlen(last)) != 0) text = parse_item(options, text);
-    if (!text) return false;
-    if (!options->event_count) parse_event(options, "cpu,");
-    text += strlen(last);
-    if (!*text || strlen(text) >= sizeof options->file) return false;
-    memcpy(options->file, text, strlen(text) + 1);
+// Returns what follows the first `=`, or null, and ends `item` there.
+static char *split(char *item) {
+    char *value = strchr(item, '=');
+    if (value) *value++ = 0;
+    return value;
+}
+
+static bool add_event(Options *options, const char *name, const char *interval, Failure *failure) {
+    EventRequest event = {0};
+    if (!*name || strlen(name) >= sizeof event.name)
+        return fail(failure, EINVAL, "'%s' is not the name of an event", name);
+    memcpy(event.name, name, strlen(name));
+    Number number = interval_of(name);
+    if (interval && !parse_number(&number, interval, &event.interval, failure)) return false;
+    if (interval && !event.interval) event.interval = 1; // zero asks for every one
+
+    size_t index = 0;
+    while (index < options->event_count && strcmp(options->events[index].name, name) != 0) index++;
+    if (index == MOST_EVENTS)
+        return fail(failure, EINVAL, "there can be at most %d events", MOST_EVENTS);
+    options->events[index] = event;
+    options->event_count += index == options->event_count;
     return true;
+}
+
+static bool set_file(Options *options, const char *path, Failure *failure) {
+    if (!*path) return fail(failure, EINVAL, "file= needs a path");
+    if (strlen(path) >= sizeof options->file)
+        return fail(failure, ENAMETOOLONG, "the path of the file is too long");
+    memcpy(options->file, path, strlen(path) + 1);
+    return true;
+}
+
+static bool parse_item(Options *options, char *name, bool *is_among_events, Failure *failure) {
+    char *value = split(name), nothing[] = "";
+    bool may_be_event = *is_among_events;
+    *is_among_events = false;
+    for (const Number *number = numbers; number < numbers + LENGTH(numbers); number++)
+        if (strcmp(name, number->name) == 0)
+            return parse_number(number, value ? value : "", field(options, number), failure);
+    if (strcmp(name, "file") == 0) return set_file(options, value ? value : "", failure);
+    if (strcmp(name, "event") == 0) {
+        name = value ? value : nothing;
+        value = split(name);
+    } else if (!may_be_event) {
+        return fail(failure, EINVAL,
+                    "there is no option '%s': they are file, event, interval, duration, depth, "
+                    "max-age, max-size and children, and a comma in a path is written twice",
+                    name);
+    }
+    *is_among_events = true;
+    return add_event(options, name, value, failure);
+}
+
+// Returns the text after the item, or null if that does not fit.
+static const char *copy_item(const char *text, char *item, size_t capacity) {
+    bool is_path = strncmp(text, "file=", strlen("file=")) == 0;
+    for (; *text && --capacity; text++) {
+        if (*text == ',' && (*++text != ',' || !is_path)) break;
+        *item++ = *text;
+    }
+    *item = 0;
+    return capacity ? text : NULL;
+}
+
+bool options_parse(Options *options, const char *text, bool follows_children, Failure *failure) {
+    *options = (Options){.file = "rec.jfr"};
+    for (const Number *number = numbers; number < numbers + LENGTH(numbers); number++)
+        *field(options, number) = amount_or(number->preset, number->kind, 0);
+    options->follows_children = follows_children;
+    bool is_among_events = false;
+    while (text && *(text += strspn(text, ", "))) {
+        char item[PATH_MAX];
+        if (!(text = copy_item(text, item, sizeof item)))
+            return fail(failure, EINVAL, "the option '%.20s...' is too long", item);
+        if (!parse_item(options, item, &is_among_events, failure)) return false;
+    }
+    return options->event_count || add_event(options, "cpu", NULL, failure);
+}
+
+// `%p` is the pid, and `%%` a percent sign. False if it does not fit.
+static bool append_expanded(char path[PATH_MAX], const char *pattern) {
+    enum { LONGEST_PID = 12 };
+    char *end = path + strlen(path);
+    for (; *pattern && end + LONGEST_PID < path + PATH_MAX; pattern++) {
+        if (pattern[0] == '%' && pattern[1] == 'p') {
+            end += snprintf(end, LONGEST_PID, "%d", getpid());
+            pattern++;
+        } else {
+            pattern += pattern[0] == '%' && pattern[1] == '%';
+            *end++ = *pattern;
+        }
+    }
+    *end = 0;
+    return !*pattern;
+}
+
+static bool settle_path(Options *options, Failure *failure) {
+    char path[PATH_MAX] = "", real[PATH_MAX];
+    if (options->file[0] != '/') {
+        if (!getcwd(path, sizeof path - 1))
+            return fail(failure, errno, "cannot write %s: %s", options->file, strerror(errno));
+        if (path[1]) memcpy(path + strlen(path), "/", sizeof "/");
+    }
+    if (!append_expanded(path, options->file))
+        return fail(failure, ENAMETOOLONG, "the path of the file is too long");
+    struct stat status;
+    if (path[strlen(path) - 1] == '/' || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+        return fail(failure, EINVAL, "cannot write %s: a recording must be a regular file", path);
+    return set_file(options, realpath(path, real) ? real : path, failure);
+}
+
+bool options_settle(Options *options, Failure *failure) {
+    options->run = clock_ns(CLOCK_REALTIME) | 1;
+    if (options->duration_ns) options->until_ns = now_ns() + options->duration_ns;
+    return settle_path(options, failure);
+}
+
+void options_format(const Options *options, char text[OPTIONS_TEXT_SIZE]) {
+    for (size_t index = 0; index < options->event_count; index++) {
+        const EventRequest *event = &options->events[index];
+        text += sprintf(text, event->interval ? "event=%s=%" PRIu64 "," : "event=%s,", event->name,
+                        event->interval);
+    }
+    for (const Number *number = numbers; number < numbers + LENGTH(numbers); number++)
+        if (*field(options, number) || !number->least)
+            text += sprintf(text, "%s=%" PRIu64 ",", number->name, *field(options, number));
+    text = stpcpy(text, "file=");
+    for (const char *each = options->file; *each; *text++ = *each++)
+        if (*each == ',') *text++ = ',';
+    *text = 0;
 }
 
 #endif

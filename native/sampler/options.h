@@ -1,5 +1,6 @@
-// What to record, as JFRTOOL_OPTIONS spells it: `name=number` items and then `file=PATH`, joined
-// by commas. The path comes last so that it may hold commas itself.
+// What to record, as JFRTOOL_OPTIONS and `jfrtool_start` spell it: `name=value` items in any order,
+// joined by commas. Of two with one name the later counts, except for events. Not for signal
+// handlers.
 #pragma once
 
 #include <limits.h>
@@ -7,11 +8,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "sampler/failure.h"
+
 #define OPTIONS_VARIABLE "JFRTOOL_OPTIONS"
 
 enum { MOST_EVENTS = 8 };
 
-// `event=NAME` or `event=NAME=INTERVAL`.
+// `event=NAME` or `event=NAME=INTERVAL`. After one, `event=` can be left out.
 typedef struct {
     char name[128];
     uint64_t interval; // nanoseconds, bytes or a count; zero for the engine's own choice
@@ -22,11 +25,21 @@ typedef struct {
     size_t event_count;
     uint64_t interval_ns;
     uint64_t depth;
-    uint64_t until_ns; // on CLOCK_MONOTONIC
+    uint64_t duration_ns, max_age_ns, max_size; // zero for no limit
     uint64_t follows_children;
     uint64_t chunk_size;
-    uint64_t run; // names the log of the `jfrtool record` that waits for the file; zero for none
+    // The first process settles these for all the others.
+    uint64_t until_ns;        // on CLOCK_MONOTONIC
+    uint64_t run;             // see run.h; zero until there is one
     char file[PATH_MAX - 64]; // leaves room for the name of a part
 } Options;
 
-bool options_parse(Options *options, const char *text);
+// Room for any options as text.
+enum { OPTIONS_TEXT_SIZE = 2 * PATH_MAX + 2048 };
+
+// `text` may be null.
+bool options_parse(Options *options, const char *text, bool follows_children, Failure *failure);
+// For a new run: gives it a number, a deadline and an absolute path.
+bool options_settle(Options *options, Failure *failure);
+// Of settled options.
+void options_format(const Options *options, char text[OPTIONS_TEXT_SIZE]);

@@ -12,7 +12,7 @@ static const uint8_t metadata_record[] = {METADATA_RECORD_BYTES};
 
 // A pad is a checkpoint outside the chain: size, type, and five zeros. It starts at a multiple of
 // four, so that its size never straddles two pages.
-enum { PAD_HEAD_LENGTH = 10, PAD_ALIGNMENT = 4, LARGEST_PAD = (1 << 28) - 1 };
+enum { PAD_HEAD_LENGTH = 10, PAD_ALIGNMENT = 4 };
 enum { ROOM_FOR_LAST_BATCH = 400 };
 
 static void store_pad_head(uint8_t *out, size_t size) {
@@ -30,7 +30,7 @@ static void store_start(const ChunkFile *file, uint8_t *header, uint64_t ticks) 
     store_big_endian(header + HEADER_START_TICKS, ticks);
 }
 
-static int write_at(int fd, uint64_t offset, const uint8_t *data, size_t size) {
+int write_at(int fd, uint64_t offset, const uint8_t *data, size_t size) {
     for (size_t done = 0; done < size;) {
         ssize_t written = pwrite(fd, data + done, size - done, (off_t)(offset + done));
         if (written <= 0) return written ? errno : EIO;
@@ -39,15 +39,25 @@ static int write_at(int fd, uint64_t offset, const uint8_t *data, size_t size) {
     return 0;
 }
 
+static int write_filler(const ChunkFile *file, int fd, uint64_t start, uint64_t size,
+                        uint64_t ticks) {
+    // Aligned, so that the kernel copies all of it or none.
+    _Alignas(FILLER_SIZE) uint8_t filler[FILLER_SIZE] = {FILLER_START_BYTES};
+    store_big_endian(filler + HEADER_SIZE, size);
+    store_start(file, filler, ticks);
+    store_pad_head(filler + sizeof filler_start, size - sizeof filler_start);
+    return write_at(fd, start, filler, sizeof filler);
+}
+
+int chunk_file_write_gap(const ChunkFile *gap, int fd) {
+    return write_filler(gap, fd, gap->start, gap->size, gap->start_ticks);
+}
+
 static int append_fillers(const ChunkFile *file, int fd, size_t count, uint64_t ticks) {
-    uint8_t filler[FILLER_SIZE] = {FILLER_START_BYTES};
-    store_pad_head(filler + sizeof filler_start, sizeof filler - sizeof filler_start);
     uint64_t end = file->start + file->size;
     int error = 0;
-    for (size_t index = 0; index < count && !error; index++) {
-        store_start(file, filler, ticks + index);
-        error = write_at(fd, end + index * sizeof filler, filler, sizeof filler);
-    }
+    for (size_t index = 0; index < count && !error; index++)
+        error = write_filler(file, fd, end + index * FILLER_SIZE, FILLER_SIZE, ticks + index);
     // A limit on the file's size can cut a page short.
     return error && ftruncate(fd, (off_t)end) != 0 ? errno : error;
 }
@@ -114,6 +124,10 @@ static int rewrite_header(const ChunkFile *file, int fd, uint64_t metadata, uint
     store_big_endian(header + HEADER_CHECKPOINT_OFFSET, checkpoint);
     store_big_endian(header + HEADER_DURATION_NS, ticks - file->start_ticks);
     return write_at(fd, file->start, header, sizeof header);
+}
+
+size_t chunk_file_overhead(void) {
+    return sizeof metadata_record + 2 * (size_t)FILLER_SIZE;
 }
 
 int chunk_file_commit(ChunkFile *file, int fd, const Batch *batch) {

@@ -12,6 +12,8 @@
 #include "writer/bytes.h"
 #include "writer/types.h"
 
+enum { LARGEST_PAD = (1 << 28) - 1 };
+
 // Ticks are nanoseconds of CLOCK_MONOTONIC. Set `epoch_offset_ns`; the rest starts as zero.
 typedef struct {
     uint64_t epoch_offset_ns; // time since 1970, minus ticks
@@ -33,3 +35,10 @@ typedef struct {
 // No two chunks may have the same start.
 int chunk_file_begin_chunk(ChunkFile *file, int fd, uint64_t start_ticks);
 int chunk_file_commit(ChunkFile *file, int fd, const Batch *batch);
+// The most by which a commit can grow the file beyond its events and pools.
+size_t chunk_file_overhead(void);
+
+// Makes `gap->size` bytes from `gap->start` one empty chunk, by a write of one page.
+int chunk_file_write_gap(const ChunkFile *gap, int fd);
+
+int write_at(int fd, uint64_t offset, const uint8_t *data, size_t size);
