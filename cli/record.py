@@ -1,13 +1,15 @@
 """`jfrtool record`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from jfrtool.cli.terminal import MAX_WARNINGS, note
 from jfrtool.formats.errors import JfrtoolError
-from jfrtool.formats.units import counted
+
+if TYPE_CHECKING:
+    from jfrtool.recorder.outcome import Outcome
 
 
 def record(
@@ -28,10 +30,11 @@ def record(
         ),
     ] = Path("rec.jfr"),
     events: Annotated[
-        str, typer.Option("-e", "--event", help="What to sample.", metavar="NAME")
+        str, typer.Option("-e", "--event", help="What to sample; see `events`.", metavar="NAME,...")
     ] = "cpu",
     interval: Annotated[
-        str, typer.Option("-i", "--interval", help="CPU time between samples.", metavar="TIME")
+        str,
+        typer.Option("-i", "--interval", help="Time between cpu or wall samples.", metavar="TIME"),
     ] = "10ms",
     duration: Annotated[
         str | None,
@@ -42,32 +45,46 @@ def record(
     depth: Annotated[
         int, typer.Option("-j", "--depth", help="The most frames in a stack.", metavar="N")
     ] = 2048,
+    max_age: Annotated[
+        str | None,
+        typer.Option("--max-age", help="Keep only the newest data, such as 10m.", metavar="TIME"),
+    ] = None,
+    max_size: Annotated[
+        str | None,
+        typer.Option(
+            "--max-size", help="Keep only the newest data, such as 100MB.", metavar="SIZE"
+        ),
+    ] = None,
     no_children: Annotated[
         bool, typer.Option("--no-children", help="Record the command's own process only.")
     ] = False,
     flame: Annotated[bool, typer.Option("--flame", help="Write a flame graph when done.")] = False,
 ) -> None:
-    """Run a program and record where its CPU time goes."""
+    """Run a program and record where its time and memory go."""
     from jfrtool.recorder.library import find_library
     from jfrtool.recorder.options import Options
 
-    options = Options.parse(events, interval, duration, depth, not no_children)
+    options = Options.parse(events, interval, duration, depth, not no_children, max_age, max_size)
     library = find_library()
     # Only now, since it needs modules that other systems lack.
     from jfrtool.recorder import launch
 
-    outcome = launch.record(command, output, options, library)
-    for warning in outcome.warnings[:MAX_WARNINGS]:
-        note(f"warning: {warning}")
-    if more := outcome.warnings[MAX_WARNINGS:]:
-        note(f"warning: and {len(more):,} more; `jfrtool print --events Warning` lists them")
-    lost = ", ".join(f"{count:,} ({cause})" for cause, count in outcome.lost.items())
-    note(f"wrote {output}: {counted(outcome.samples, 'sample')}{lost and f'; lost {lost}'}")
+    status, outcome = launch.record(command, output, options, library)
+    _report(output, outcome)
     if flame:
         from jfrtool.cli.convert import write_flame_graph
 
         try:
             write_flame_graph(output)
         except JfrtoolError as error:
-            raise launch.FailedAfterRun(str(error), outcome.status) from error
-    raise typer.Exit(outcome.status)
+            raise launch.FailedAfterRun(str(error), status) from error
+    raise typer.Exit(status)
+
+
+def _report(output: Path, outcome: "Outcome") -> None:
+    for warning in outcome.warnings[:MAX_WARNINGS]:
+        note(f"warning: {warning}")
+    if more := outcome.warnings[MAX_WARNINGS:]:
+        note(f"warning: and {len(more):,} more; `jfrtool print --events Warning` lists them")
+    lost = ", ".join(f"{count:,} ({cause})" for cause, count in outcome.lost.items())
+    note(f"wrote {output}: {', '.join(outcome.amounts)}{lost and f'; lost {lost}'}")

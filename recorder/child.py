@@ -5,7 +5,7 @@ import os
 import signal
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from jfrtool.recorder.program import CommandNotRunnable
 
@@ -20,6 +20,7 @@ _RELAYED = {
     signal.SIGWINCH,
     *range(signal.SIGRTMIN, signal.SIGRTMAX + 1),
 }
+_AWAITED = {*_RELAYED, signal.SIGCHLD}
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 _EXPLANATIONS = {
     errno.ENOEXEC: "it is neither a program nor a script that starts with #!",
@@ -32,27 +33,51 @@ class Ending(NamedTuple):
     cpu_ns: int  # with that of the children that it waited for
 
 
-def run(program: str, command: Sequence[str], environment: Mapping[bytes, bytes]) -> Ending:
-    """The program inherits every stream and descriptor. Call from the only thread."""
-    awaited = {*_RELAYED, signal.SIGCHLD}
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # ignoring it would discard the exit status
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
-    try:
+class Child:
+    """The program inherits every stream and descriptor. Use it from the only thread.
+
+    Inside the `with` block, signals for the program are passed on while it is waited for.
+    """
+
+    def __init__(
+        self, program: str, command: Sequence[str], environment: Mapping[bytes, bytes]
+    ) -> None:
+        self._ending: Ending | None = None
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # ignoring it would discard the exit status
+        self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
         try:
-            pid = os.posix_spawn(
-                program, list(command), environment, setsigmask=mask, setsigdef=_IGNORED_BY_PYTHON
+            self.pid = os.posix_spawn(
+                program,
+                list(command),
+                environment,
+                setsigmask=self._mask,
+                setsigdef=_IGNORED_BY_PYTHON,
             )
         except OSError as error:
+            signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
             cause = _EXPLANATIONS.get(error.errno or 0, error.strerror)
             raise CommandNotRunnable(f"cannot run {program}: {cause}") from error
-        while not (ending := _ending(pid)):
-            _relay(signal.sigwaitinfo(awaited), pid)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
         # These were meant for the program too, and must not stop the recording being finished.
-        while signal.sigtimedwait(awaited, 0):
+        while signal.sigtimedwait(_AWAITED, 0):
             pass
-        return ending
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
+
+    def has_ended_within(self, seconds: float) -> bool:
+        """A signal cuts the wait short."""
+        if received := signal.sigtimedwait(_AWAITED, seconds):
+            _relay(received, self.pid)
+        self._ending = _ending(self.pid)
+        return self._ending is not None
+
+    def wait(self) -> Ending:
+        while not self._ending:
+            self.has_ended_within(3600)
+        return self._ending
 
 
 def _ending(pid: int) -> Ending | None:

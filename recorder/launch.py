@@ -1,31 +1,21 @@
 """Runs a command under the sampler, and leaves one recording."""
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 from jfrtool.formats.errors import JfrtoolError
-from jfrtool.formats.observer import Observer
-from jfrtool.formats.recording import Recording
-from jfrtool.formats.units import format_duration
-from jfrtool.recorder import child
+from jfrtool.recorder.child import Child
 from jfrtool.recorder.destination import Destination
-from jfrtool.recorder.events import count_samples
 from jfrtool.recorder.library import preloading_environment
 from jfrtool.recorder.options import Options
+from jfrtool.recorder.outcome import Outcome, assess
 from jfrtool.recorder.program import check_preloadable, find_program
+from jfrtool.recorder.run import Order
 
-# Less than this goes unremarked: processes also use CPU time as they die.
-_NOTABLE_SHARE = 0.2
-_NOTABLE_NS = 300 * 10**6
-
-
-class Outcome(NamedTuple):
-    status: int
-    samples: int
-    lost: dict[str, int]  # samples by cause
-    warnings: list[str]
+_LOOK_EVERY_S = 0.25
 
 
 class FailedAfterRun(JfrtoolError):
@@ -36,45 +26,61 @@ class FailedAfterRun(JfrtoolError):
         self.exit_status = status or 1
 
 
-def record(command: Sequence[str], output: Path, options: Options, library: Path) -> Outcome:
+class _Finished(NamedTuple):
+    warnings: list[str]
+    failure: str | None
+
+
+def record(
+    command: Sequence[str], output: Path, options: Options, library: Path
+) -> tuple[int, Outcome]:
+    """Returns the command's exit status too."""
     program = find_program(command[0])
     check_preloadable(program)
-    with ExitStack() as cleanup:
-        destination = Destination(output, cleanup)
-        try:
-            told = options.for_sampler(destination.path, destination.run)
-            ending = child.run(program, command, preloading_environment(library, told))
-        except JfrtoolError:
-            destination.cancel()
-            raise
-        warnings = destination.end_run()
-        try:
-            is_recorded = destination.join_parts()
-        except JfrtoolError as error:
-            message = f"{error}; the other processes stay in {output}.parts"
-            raise FailedAfterRun(message, ending.status) from error
-    if not is_recorded:
-        cause = "; ".join(warnings) or f"{command[0]} ended before the sampler could write"
-        raise FailedAfterRun(f"nothing was recorded: {cause}", ending.status)
-
-    recording = Recording([destination.path], Observer())
-    samples = recording.event_counts.get("jdk.ExecutionSample", 0)
-    lost: dict[str, int] = {}
-    for event in recording.events("jfrtool.LostSamples"):
-        lost[event.cause] = lost.get(event.cause, 0) + event.count
-    warnings += _doubts(options, samples, sum(lost.values()), ending.cpu_ns)
-    return Outcome(ending.status, count_samples(recording), lost, warnings)
+    with ExitStack() as waiting:
+        with ExitStack() as writing:
+            destination = Destination(output, options, writing)
+            try:
+                environment = preloading_environment(library, destination.sampler_options())
+                child = waiting.enter_context(Child(program, command, environment))
+            except JfrtoolError:
+                destination.cancel()
+                raise
+            destination.commit()
+            has_ended = _await_end_of_recording(child, destination, options)
+            is_whole = has_ended and _is_whole(destination, options)
+            finished = _finish(destination, command[0])
+        # The file is complete, and its name free, while the program runs on.
+        if finished.failure:
+            raise FailedAfterRun(finished.failure, child.wait().status)
+        cpu_ns = child.wait().cpu_ns if is_whole else None
+        outcome = assess(destination.path, options, finished.warnings, cpu_ns)
+        return child.wait().status, outcome
 
 
-def _doubts(options: Options, samples: int, lost: int, used_ns: int) -> Iterator[str]:
-    """The kernel's account of the CPU time shows what slipped past every hook."""
-    if not (interval_ns := options.cpu_interval_ns):
-        return
-    used, counted_ns = format_duration(used_ns), (samples + lost) * interval_ns
-    is_meant_whole = options.follows_children and options.duration_ns is None
-    notable_ns = max(_NOTABLE_SHARE * used_ns, _NOTABLE_NS, 3 * interval_ns)
-    if not samples:
-        interval = format_duration(interval_ns)
-        yield f"no samples: the command used {used} of CPU time, and the interval is {interval}"
-    elif is_meant_whole and used_ns - counted_ns > notable_ns:
-        yield f"the recording accounts for {format_duration(counted_ns)} of {used} of CPU time"
+def _await_end_of_recording(child: Child, destination: Destination, options: Options) -> bool:
+    """Returns whether that is because the command has ended."""
+    deadline_ns = options.duration_ns and time.monotonic_ns() + options.duration_ns
+    while not child.has_ended_within(_LOOK_EVERY_S):
+        is_due = deadline_ns and time.monotonic_ns() > deadline_ns
+        if is_due or destination.run.state.order == Order.STOP:
+            return False
+    return True
+
+
+def _is_whole(destination: Destination, options: Options) -> bool:
+    """Whether all of the command's time is meant to be in the recording."""
+    state = destination.run.state
+    is_limited = options.duration_ns or options.max_age_ns or options.max_size
+    is_interrupted = state.was_paused or state.order == Order.STOP
+    return options.follows_children and not is_limited and not is_interrupted
+
+
+def _finish(destination: Destination, command: str) -> _Finished:
+    warnings = destination.end_run()
+    try:
+        is_recorded = destination.join_parts()
+    except JfrtoolError as error:
+        return _Finished(warnings, f"{error}; the other processes stay in {destination.name}.parts")
+    cause = "; ".join(warnings) or f"{command} ended before the sampler could write"
+    return _Finished(warnings, None if is_recorded else f"nothing was recorded: {cause}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from jfrtool.recorder.events import Event, parse_events, parse_time_ns
 
 MAX_DEPTH = 65536
 
+_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) *(?:([kmg])(b|ib)?|b)?", re.IGNORECASE)
+
 
 class Options(NamedTuple):
     events: tuple[Event, ...]
@@ -18,34 +21,67 @@ class Options(NamedTuple):
     duration_ns: int | None
     depth: int
     follows_children: bool
+    max_age_ns: int | None = None
+    max_size: int | None = None
 
     @classmethod
     def parse(
-        cls, events: str, interval: str, duration: str | None, depth: int, follows_children: bool
+        cls,
+        events: str,
+        interval: str,
+        duration: str | None,
+        depth: int,
+        follows_children: bool,
+        max_age: str | None = None,
+        max_size: str | None = None,
     ) -> Options:
         chosen = parse_events(events)
         if not 1 <= depth <= MAX_DEPTH:
             raise UsageError(f"the depth must be from 1 to {MAX_DEPTH}, not {depth}")
-        interval_ns = parse_time_ns("interval", interval, "100us", "1h")
-        duration_ns = (
-            None if duration is None else parse_time_ns("duration", duration, "10ms", "3650d")
+        return cls(
+            chosen,
+            parse_time_ns("interval", interval, "100us", "1h"),
+            None if duration is None else parse_time_ns("duration", duration, "10ms", "3650d"),
+            depth,
+            follows_children,
+            None if max_age is None else parse_time_ns("maximum age", max_age, "1s", "3650d"),
+            None if max_size is None else _parse_max_size(max_size),
         )
-        return cls(chosen, interval_ns, duration_ns, depth, follows_children)
 
     @property
     def cpu_interval_ns(self) -> int | None:
         cpu = next((each for each in self.events if each.name == "cpu"), None)
         return cpu and (cpu.interval or self.interval_ns)
 
-    def for_sampler(self, output: Path, run: int) -> str:
-        """The value of JFRTOOL_OPTIONS for a program that starts now."""
-        items = {
+    @property
+    def text(self) -> str:
+        """As the sampler spells them, without the file."""
+        numbers = {
             "interval": self.interval_ns,
+            "duration": self.duration_ns,
             "depth": self.depth,
+            "max-age": self.max_age_ns,
+            "max-size": self.max_size,
             "children": int(self.follows_children),
-            "run": run,
         }
-        if self.duration_ns is not None:
-            items["until"] = time.monotonic_ns() + self.duration_ns
-        pairs = [*(("event", each) for each in self.events), *items.items(), ("file", output)]
-        return ",".join(f"{name}={value}" for name, value in pairs)
+        items = [*(("event", each) for each in self.events), *numbers.items()]
+        return ",".join(f"{name}={value}" for name, value in items if value is not None)
+
+    def for_start(self, output: Path) -> str:
+        """For `jfrtool_start` and the JVM agent, which create a run of their own."""
+        return f"{self.text},file={str(output).replace(',', ',,').replace('%', '%%')}"
+
+    def for_run(self, output: Path, run: int) -> str:
+        """The value of JFRTOOL_OPTIONS for a program that starts now, in a run that exists."""
+        until = f",until={time.monotonic_ns() + self.duration_ns}" if self.duration_ns else ""
+        return f"{self.text}{until},run={run},file={str(output).replace(',', ',,')}"
+
+
+def _parse_max_size(text: str) -> int:
+    if match := _SIZE.fullmatch(text.strip()):
+        number, prefix, suffix = (each.lower() for each in match.groups(""))
+        step = 1000 if suffix == "b" else 1024
+        size = int(float(number) * step ** ("", "k", "m", "g").index(prefix))
+        if 64_000 <= size <= 10**12:
+            return size
+    raise UsageError(f"the maximum size must be from 64kB to 1000GB, such as 100MB, not '{text}'")

@@ -6,7 +6,16 @@ The names here are the public API. The modules below this one are not.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["Damage", "DamageWarning", "JfrtoolError", "Profile", "Record", "Recording", "open"]
+__all__ = [
+    "Damage",
+    "DamageWarning",
+    "JfrtoolError",
+    "Profile",
+    "Record",
+    "Recording",
+    "open",
+    "record",
+]
 
 if TYPE_CHECKING:
     from jfrtool.formats.errors import DamageWarning, JfrtoolError
@@ -14,6 +23,7 @@ if TYPE_CHECKING:
     from jfrtool.formats.observer import Damage
     from jfrtool.formats.profile import Profile
     from jfrtool.formats.recording import Recording, open
+    from jfrtool.recorder.in_process import record
 else:  # Loaded on first use, so that a command imports only what it needs.
     _MODULES = {
         "Damage": "formats.observer",
@@ -23,6 +33,7 @@ else:  # Loaded on first use, so that a command imports only what it needs.
         "Record": "formats.jfr.records",
         "Recording": "formats.recording",
         "open": "formats.recording",
+        "record": "recorder.in_process",
     }
 
     def __getattr__(name):

@@ -13,8 +13,8 @@
 
 #include "sampler/hooks.h"
 #include "sampler/inheritance.h"
-#include "sampler/output.h"
 #include "sampler/program.h"
+#include "sampler/run.h"
 #include "sampler/session.h"
 #include "sampler/shortfalls.h"
 #include "sampler/signals.h"
@@ -73,7 +73,7 @@ static bool may_preload(const Program *program, ProgramKind kind) {
     if (kind == PROGRAM_MISSING) return true;
     const char *obstacle = obstacles[kind];
     if (!obstacle && !inheritance_library_is_readable()) obstacle = "it may not read the sampler";
-    if (!obstacle && !output_is_reachable()) obstacle = "it may not write to the output's folder";
+    if (!obstacle && !run_is_reachable()) obstacle = "it may not write to the output's folder";
     if (obstacle)
         add_warning("%s is not recorded: %s", *program->path ? program->path : "a child", obstacle);
     return !obstacle || kind == PROGRAM_STATIC;
@@ -83,6 +83,7 @@ static int run(const Call *call, char *const *environment) {
     int saved_errno = errno;
     bool ends_session = call->way != BY_SPAWN && session_is_here();
     bool applies = inheritance_applies(environment);
+    if (!ends_session) session_expect_child();
     Inheritance what = INHERIT_NOTHING;
     if (ends_session || (applies && session_options()->follows_children)) {
         ProgramKind kind = program_judge(&call->program);
@@ -179,9 +180,11 @@ DEFINE_SPAWN_HOOK(posix_spawnp, true)
 
 // These two start the shell inside libc, with the environment as it is.
 static void before_shell(void) {
+    session_expect_child();
     if (session_is_here() && session_options()->follows_children && inheritance_applies(environ) &&
         !inheritance_is_intact(environ))
-        add_warning("a shell command of %s is not recorded: the environment was cleared",
+        add_warning("a shell command of %s is not recorded: the environment was cleared, or "
+                    "never named the sampler",
                     program_invocation_short_name);
 }
 

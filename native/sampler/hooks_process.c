@@ -11,7 +11,8 @@
 #include <unistd.h>
 
 #include "sampler/hooks.h"
-#include "sampler/output.h"
+#include "sampler/kernel.h"
+#include "sampler/run.h"
 #include "sampler/session.h"
 #include "sampler/shortfalls.h"
 
@@ -19,12 +20,14 @@ DECLARE_HOOK(fork);
 DECLARE_HOOK(forkpty);
 DECLARE_HOOK(daemon);
 static void (*real__exit)(int), (*real_quick_exit)(int), (*real_abort)(void);
+static void (*real_pthread_exit)(void *);
 
 // Returns whether this process has a session.
 static bool before_fork(void) {
     if (!session_is_here()) return false;
     int saved_errno = errno;
-    if (session_options()->follows_children && !output_is_reachable())
+    session_expect_child();
+    if (session_options()->follows_children && !run_is_reachable())
         add_warning("children of %s are not recorded: they may not write to the output's folder",
                     program_invocation_short_name);
     errno = saved_errno;
@@ -60,12 +63,12 @@ static int hook_daemon(int keeps_folder, int keeps_streams) {
 }
 
 static void hook__exit(int status) {
-    session_prepare_end();
+    session_prepare_exit();
     real__exit(status);
 }
 
 static void hook_quick_exit(int status) {
-    session_prepare_end();
+    session_prepare_exit();
     real_quick_exit(status);
 }
 
@@ -74,9 +77,14 @@ static void hook_abort(void) {
     real_abort();
 }
 
+static void hook_pthread_exit(void *result) {
+    if (session_is_here() && current_tid() == getpid()) session_end_main_thread();
+    real_pthread_exit(result);
+}
+
 static const Hook hooks[] = {
-    HOOK(fork),       HOOK(forkpty), HOOK(daemon), HOOK(_exit), HOOK_AS("_Exit", _exit),
-    HOOK(quick_exit), HOOK(abort),
+    HOOK(fork),       HOOK(forkpty), HOOK(daemon),       HOOK(_exit), HOOK_AS("_Exit", _exit),
+    HOOK(quick_exit), HOOK(abort),   HOOK(pthread_exit),
 };
 const HookList process_hooks = {hooks, LENGTH(hooks)};
 

@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 #include "sampler/kernel.h"
 #include "sampler/options.h"
@@ -20,8 +21,8 @@
 enum { ADDED_VARIABLES = 4, ADDED_TEXT = 160 };
 
 static struct {
-    const char *library; // null unless the sampler was preloaded
-    char options[sizeof OPTIONS + PATH_MAX + 256];
+    const char *library; // null unless the next program is to get the sampler
+    char options[sizeof OPTIONS + OPTIONS_TEXT_SIZE];
 } inherited;
 
 static bool starts_with(const char *text, const char *prefix) {
@@ -40,13 +41,58 @@ static char *append(char *out, const char *text) {
     return text ? stpcpy(out, text) : out;
 }
 
-bool inheritance_begin(void) {
+static bool is_preloaded(void) {
+    const char *list = value_of(environ, PRELOAD), *path = sampler_image_path();
+    const char *slash = strrchr(path, '/');
+    for (size_t length; list && *(list += strspn(list, ": ")); list += length) {
+        length = strcspn(list, ": ");
+        // The loader searches for a name that has no slash.
+        const char *name = slash && !memchr(list, '/', length) ? slash + 1 : path;
+        if (length == strlen(name) && starts_with(list, name)) return true;
+    }
+    return false;
+}
+
+const char *inheritance_request(void) {
     const char *options = value_of(environ, OPTIONS);
-    if (!options || !*options || sizeof OPTIONS + strlen(options) > sizeof inherited.options)
-        return false;
+    if (getauxval(AT_SECURE) || (options && !*options) || !is_preloaded()) return NULL;
+    return options ? options : "";
+}
+
+void inheritance_begin(const char *options) {
+    inherited.library = NULL;
+    if (!options || sizeof OPTIONS + strlen(options) > sizeof inherited.options) return;
     append(append(inherited.options, OPTIONS), options);
     inherited.library = sampler_image_path();
-    return true;
+}
+
+static size_t count_variables(char *const *environment) {
+    size_t count = 0;
+    while (environment && environment[count]) count++;
+    return count;
+}
+
+// Not by putenv: a shell has one of its own, which is not ready before `main`.
+static void put_options(char *variable) {
+    size_t count = count_variables(environ);
+    bool is_replaced = false;
+    for (size_t index = 0; index < count; index++) {
+        if (!starts_with(environ[index], OPTIONS)) continue;
+        environ[index] = variable;
+        is_replaced = true;
+    }
+    char **longer = is_replaced ? NULL : calloc(count + 2, sizeof *longer);
+    if (!longer) return;
+    if (count) memcpy(longer, environ, count * sizeof *longer);
+    longer[count] = variable;
+    environ = longer;
+}
+
+void inheritance_publish(void) {
+    // A copy, since `inheritance_cancel` and programs that set their title write to it.
+    static char variable[sizeof inherited.options];
+    append(variable, inherited.library ? inherited.options : OPTIONS);
+    put_options(variable);
 }
 
 void inheritance_cancel(void) {
@@ -73,13 +119,8 @@ bool inheritance_is_intact(char *const *environment) {
 }
 
 bool inheritance_library_is_readable(void) {
-    return access(inherited.library, R_OK) == 0;
-}
-
-static size_t count_variables(char *const *environment) {
-    size_t count = 0;
-    while (environment && environment[count]) count++;
-    return count;
+    // LD_PRELOAD has no quoting.
+    return !strpbrk(inherited.library, ": ") && access(inherited.library, R_OK) == 0;
 }
 
 size_t inheritance_space(char *const *environment) {

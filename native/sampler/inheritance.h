@@ -1,5 +1,5 @@
 // The environment variables by which the sampler gets into the next program, even if the program
-// before it has cleared them. Except for `inheritance_begin`, this may run in a signal handler and
+// before it has cleared them. Except for the first three, this may run in a signal handler and
 // after vfork, so it allocates nothing.
 #pragma once
 
@@ -7,8 +7,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// False if the environment does not ask for a recording.
-bool inheritance_begin(void);
+// The options, if the sampler is preloaded and not told to lie idle; else null.
+const char *inheritance_request(void);
+// The next programs get these options, or with null nothing.
+void inheritance_begin(const char *options);
+// Puts that into this process's own environment too, for the ways of starting a program that no
+// hook sees. Only before `main`.
+void inheritance_publish(void);
+
 // Makes the sampler lie idle in all programs that inherit this environment.
 void inheritance_cancel(void);
 

@@ -100,13 +100,13 @@ static bool take(JournalStep step) {
     if (is_orphan)
         plan->recording->subject.warn("%s outlived the command, and is recorded only so far",
                                       process_name());
-    bool is_over = is_run_over || is_orphan || step == JOURNAL_STOPS;
+    bool is_over = is_run_over || is_orphan || step >= JOURNAL_STOPS;
     // What was gathered belongs to the time before the order.
     bool is_written = write_out(is_over || step != JOURNAL_GOES_ON);
     set_paused(order == ORDER_PAUSE);
     if (is_written && dump) make_dump(dump);
 
-    bool ends_run = plan->creates_run && (step == JOURNAL_STOPS || !is_written);
+    bool ends_run = step == JOURNAL_STOPS_RUN || (plan->creates_run && !is_written);
     if (ends_run && !is_run_over) run_stop_others();
     if (ends_run || is_run_over || step == JOURNAL_ENDS_RUN) run_remove();
     if (is_written && !is_over) run_confirm_order();

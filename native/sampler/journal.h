@@ -22,6 +22,7 @@ typedef enum {
     JOURNAL_MAY_END,  // with the image, which is about to exec or exit
     JOURNAL_ENDS_RUN, // the same, and no other process will come to join the run
     JOURNAL_STOPS,
+    JOURNAL_STOPS_RUN, // the other processes too
 } JournalStep;
 
 // Any thread, while there is no writer. `journal_forget` is for a forked child.

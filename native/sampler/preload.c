@@ -5,35 +5,63 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "sampler/farewell.h"
 #include "sampler/inheritance.h"
 #include "sampler/program.h"
 #include "sampler/session.h"
-
-// Unlike atexit, it can register a function that belongs to no library. Registered this early,
-// that runs after the destructors of all of them.
-int __cxa_atexit(void (*function)(void *), void *argument, void *library);
-
-static void on_process_exit(void *unused) {
-    (void)unused;
-    session_prepare_end();
-}
 
 // A program that does without libc sets up its threads in its own way, and a handler would crash.
 static bool program_uses_libc(void) {
     return program_judge(&(Program){AT_FDCWD, "/proc/self/exe", false}) != PROGRAM_STATIC;
 }
 
+// A process that `record` or another process has brought into its run.
+static void join(const Options *options, const char *text) {
+    inheritance_begin(text);
+    Origin origin = {0};
+    bool continues = inheritance_continues(&origin.counted_cpu_ns);
+    origin.may_be_part = continues || options->follows_children;
+    if (session_start(options, origin, &(Failure){0})) farewell_arrange(false);
+}
+
+static bool lead(Options *options, Failure *failure) {
+    if (!options_settle(options, failure)) return false;
+    char text[OPTIONS_TEXT_SIZE];
+    options_format(options, text);
+    inheritance_begin(text);
+    inheritance_publish();
+    if (!session_start(options, (Origin){.creates_run = true}, failure)) return false;
+    farewell_arrange(true);
+    return true;
+}
+
+static bool obey(const char *text, Failure *failure) {
+    Options options;
+    if (!options_parse(&options, text, true, failure)) return false;
+    if (!options.run) return lead(&options, failure);
+    join(&options, text);
+    return true;
+}
+
+static void report(const Failure *failure) {
+    if (failure->code == ENOTSUP) { // its children can still be recorded
+        complain("%s", failure->message);
+        return;
+    }
+    complain("%s is not recorded: %s%s", program_invocation_short_name,
+             failure->code == EINVAL ? "in " OPTIONS_VARIABLE ", " : "", failure->message);
+    // Or each of its children would say the same.
+    inheritance_begin(NULL);
+    inheritance_publish();
+}
+
 __attribute__((constructor)) static void on_load(void) {
     int saved_errno = errno;
-    Options options;
-    if (inheritance_begin() && options_parse(&options, secure_getenv(OPTIONS_VARIABLE)) &&
-        program_uses_libc()) {
-        Origin origin;
-        bool continues = inheritance_continues(&origin.counted_cpu_ns);
-        origin.may_be_part = continues || options.follows_children;
-        if (session_start(&options, origin)) __cxa_atexit(on_process_exit, NULL, NULL);
-    }
+    const char *text = inheritance_request();
+    Failure failure;
+    if (text && program_uses_libc() && !obey(text, &failure)) report(&failure);
     errno = saved_errno;
 }
 

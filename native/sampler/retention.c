@@ -178,7 +178,7 @@ int retention_make_room(Recording *recording, int fd, const Options *options) {
     bool is_old =
         options->max_age_ns && now_ns() - file->start_ticks > options->max_age_ns / CHUNKS_PER_AGE;
     if (is_old || file->start_ticks < cutoff_ticks) recording_end_chunk(recording);
-    if (file->start_ticks < cutoff_ticks) recording_begin_chunk(recording);
+    if (file->start_ticks < cutoff_ticks) recording_open_chunk(recording);
 
     // A dump is reading the file; unless it is stuck, that can be waited for.
     static uint64_t unhindered_ns;

@@ -14,17 +14,16 @@
 #include "sampler/collector.h"
 #include "sampler/credentials.h"
 #include "sampler/hooks.h"
+#include "sampler/journal.h"
 #include "sampler/kernel.h"
-#include "sampler/output.h"
 #include "sampler/pages.h"
+#include "sampler/process_lock.h"
 #include "sampler/procfs.h"
+#include "sampler/run.h"
 #include "sampler/shortfalls.h"
 #include "sampler/signals.h"
 #include "sampler/threads.h"
 #include "sampler/writer_thread.h"
-
-// How far behind the file can be, and how long a thread can go unfound.
-static const uint64_t round_ns = 250 * NS_PER_MS;
 
 typedef struct {
     Modules modules;
@@ -33,64 +32,40 @@ typedef struct {
 
 static struct {
     _Atomic pid_t pid; // zero while there is no session
+    pid_t last_pid;    // whose threads the parts know of
     Options options;
     Origin origin;
     Tables *tables;
+    bool is_main_thread_hooked;
     atomic_int endings; // threads that are about to exit or exec
-    atomic_bool is_stopping;
-    // The rest is the writer's.
-    bool has_output, has_content;
+    atomic_bool is_exiting, has_children;
+    _Atomic JournalStep stop; // JOURNAL_GOES_ON until it is asked to
 } session;
+
+static ProcessLock changing;
 
 static const char *process_name(void) {
     return session.tables->recording.subject.process_name;
 }
 
-static void report_failure(const char *what, int error) {
-    char message[200];
-    snprintf(message, sizeof message, "the recording of %s %s: %s", process_name(), what,
-             strerror(error));
-    output_log(message);
-    Recording *recording = &session.tables->recording;
-    if (recording->file.size)
-        recording_give_up(recording, output_descriptor(), message);
-    else
-        output_delete();
-}
-
-static bool open_output(void) {
-    int error = output_open(&session.options, session.origin.may_be_part);
-    if (error && error != ECANCELED) report_failure("could not be created", error);
-    return session.has_output = !error;
-}
-
-// Returns whether there was anything.
-static bool gather(bool is_ending) {
-    Recording *recording = &session.tables->recording;
-    size_t size_before = recording->events.size;
+static void gather(Recording *recording, bool is_ending) {
     signals_reclaim();
     threads_review(writer_thread_cpu_ns(), is_ending);
     modules_forget_strays(&session.tables->modules);
     engines_gather(recording, is_ending);
     collector_drain(recording);
-    shortfalls_drain(recording, output_log);
-    return recording->events.size > size_before;
+    shortfalls_drain(recording, run_log);
 }
 
-static bool write_out(bool is_ending) {
-    Recording *recording = &session.tables->recording;
-    session.has_content |= gather(is_ending);
-    // Most children of a shell or of make end or exec long before their first sample.
-    if (is_ending && output_is_part() && !session.has_content && !recording_has_news(recording)) {
-        output_delete();
-        recording_forget_file(recording);
-        return true;
-    }
-    if (!is_ending && !recording_has_news(recording)) return true;
-    int fd = output_descriptor();
-    int error = fd < 0 ? errno : recording_flush(recording, fd);
-    if (error) report_failure("ends early, since it could not be written", error);
-    return !error;
+static bool is_whole_run(void) {
+    return !session.options.follows_children ||
+           (session.origin.creates_run && !session.has_children);
+}
+
+static JournalStep next_step(void) {
+    if (session.stop) return session.stop;
+    if (session.is_exiting && is_whole_run()) return JOURNAL_ENDS_RUN;
+    return session.endings ? JOURNAL_MAY_END : JOURNAL_GOES_ON;
 }
 
 // The program's last thread can end past libc: by a raw system call, or killed by a seccomp filter.
@@ -98,48 +73,42 @@ static bool write_out(bool is_ending) {
 static void exit_if_left_over(void) {
     int status;
     if (!procfs_caller_is_left_over(&status)) return;
-    if (session.has_output) write_out(true);
+    journal_round(is_whole_run() ? JOURNAL_ENDS_RUN : JOURNAL_MAY_END);
     _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+}
+
+static void stop_sampling(void) {
+    engines_stop();
+    threads_stop();
 }
 
 static uint64_t writer_round(void) {
     exit_if_left_over();
-    uint64_t now = now_ns(), until = session.options.until_ns;
     credentials_adopt();
-    if (session.has_output || open_output()) {
-        bool is_orphan = output_run_is_over();
-        if (is_orphan)
-            add_warning("%s outlived the command, and is recorded only so far", process_name());
-        bool is_over = is_orphan || session.is_stopping || now >= until;
-        if (write_out(is_over || session.endings) && !is_over)
-            return now + round_ns < until ? now + round_ns : until;
-    }
-    engines_stop();
-    threads_stop();
-    output_close();
-    return 0;
+    uint64_t next_ns = journal_round(next_step());
+    if (!next_ns) stop_sampling();
+    return next_ns;
 }
 
 // These would take the writer for the program's own, and kill a process that forks beside it.
 extern void __tsan_init(void) __attribute__((weak)), __msan_init(void) __attribute__((weak));
 
-static void start_writer(void) {
+static bool start_writer(Failure *failure) {
     const char *obstacle = "it runs under ThreadSanitizer or MemorySanitizer";
     if (!__tsan_init && !__msan_init) {
         if (writer_thread_start(&(WriterJob){real_pthread_create, writer_round, engines_tick}))
-            return;
+            return true;
         obstacle = "it cannot start a thread";
     }
+    fail(failure, ENOTSUP, "%s is not recorded from here on: %s", process_name(), obstacle);
     // Writing from this thread would get the program a SIGXFSZ if it reached the limit.
     struct rlimit size;
-    bool may_write = getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_cur == RLIM_INFINITY;
-    if (may_write && (session.has_output || open_output())) {
-        add_warning("%s is not recorded from here on: %s", process_name(), obstacle);
-        write_out(true);
+    if (getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_cur == RLIM_INFINITY) {
+        add_warning("%s", failure->message);
+        journal_round(session.options.follows_children ? JOURNAL_STOPS : JOURNAL_STOPS_RUN);
     }
-    engines_stop();
-    threads_stop();
-    output_close();
+    stop_sampling();
+    return false;
 }
 
 bool session_take_signal(const siginfo_t *info, const ucontext_t *context) {
@@ -149,6 +118,8 @@ bool session_take_signal(const siginfo_t *info, const ucontext_t *context) {
 // libc exits when its last thread ends, so the writer must not be left over.
 static void on_last_thread_exit(bool others_remain) {
     if (!session_is_here()) return;
+    // The thread that started the recording may end long before the main thread.
+    if (others_remain && !session.is_main_thread_hooked && current_tid() != getpid()) return;
     if (others_remain) add_warning("the recording of %s ends with its main thread", process_name());
     session_stop();
 }
@@ -182,18 +153,37 @@ static void free_tables(void) {
     pages_free(session.tables, sizeof *session.tables);
 }
 
-// With the hooks already in place.
-static bool begin(Origin origin) {
-    if (now_ns() >= session.options.until_ns || !create_tables()) return false;
-    session.origin = origin;
-    session.endings = 0;
-    session.is_stopping = session.has_output = session.has_content = false;
-    shortfalls_reset();
+static void on_pause(bool is_paused) {
+    (void)is_paused;
+}
+
+static bool start_writing(Failure *failure) {
+    const Origin *origin = &session.origin;
+    journal_begin(&(JournalPlan){&session.tables->recording, &session.options, origin->creates_run,
+                                 origin->may_be_part, gather, on_pause});
     Target target = {own_memory(0), &session.tables->modules};
-    if (collector_open(&target, session.options.depth, sampler_image_start(), writer_thread_nudge))
-        start_writer();
-    if (!writer_thread_is_running()) {
-        writer_thread_stop();
+    if (!collector_open(&target, session.options.depth, sampler_image_start(), writer_thread_nudge))
+        return fail(failure, ENOMEM, "there is not enough memory to record");
+    if (!start_writer(failure)) return false;
+    if (writer_thread_is_running()) return true;
+    writer_thread_stop();
+    *failure = *journal_failure();
+    return failure->code ? false : fail(failure, ECANCELED, "the recording was over at once");
+}
+
+// With the hooks already in place.
+static bool begin(Origin origin, Failure *failure) {
+    if (!origin.creates_run && now_ns() >= session.options.until_ns)
+        return fail(failure, ECANCELED, "the recording is over");
+    if (!create_tables()) return fail(failure, ENOMEM, "there is not enough memory to record");
+    session.origin = origin;
+    session.last_pid = getpid();
+    session.is_main_thread_hooked = current_tid() == getpid();
+    session.endings = 0;
+    session.is_exiting = session.has_children = false;
+    session.stop = JOURNAL_GOES_ON;
+    shortfalls_reset();
+    if (!start_writing(failure)) {
         free_tables();
         return false;
     }
@@ -201,33 +191,101 @@ static bool begin(Origin origin) {
     threads_start(signals_sampling_signal(), origin.counted_cpu_ns, on_last_thread_exit);
     engines_start(&session.options);
     session.pid = getpid();
+    // A short duration can end the writer before there is anything for it to stop.
+    if (!writer_thread_is_running()) stop_sampling();
     return true;
 }
 
-bool session_start(const Options *options, Origin origin) {
-    if (session_is_here()) return false;
+// The parent's tables were not inherited, so there is nothing to free.
+static void forget_parent(void) {
+    session.pid = session.last_pid = 0;
+    engines_forget();
+    threads_forget();
+    writer_thread_forget();
+    journal_forget();
+}
+
+static void end(JournalStep step) {
+    session.stop = step;
+    writer_thread_stop();
+    stop_sampling();
+    session.pid = 0;
+    signals_return();
+    hooks_remove();
+    free_tables();
+}
+
+static bool start(const Options *options, Origin origin, Failure *failure) {
+    if (session_is_here() && writer_thread_is_running())
+        return fail(failure, EALREADY, "this process is already being recorded, to %s",
+                    session.options.file);
+    if (session_is_here()) end(JOURNAL_STOPS);
+    // It was forked where no hook saw it.
+    if (session.last_pid && session.last_pid != getpid()) {
+        forget_parent();
+        signals_return();
+    }
     session.options = *options;
     bool is_fully_hooked = hooks_install(options), has_other_threads = procfs_thread_count() > 1;
-    if (!begin(origin)) {
+    if (!begin(origin, failure)) {
         hooks_remove();
         return false;
     }
     if (!is_fully_hooked)
         add_warning("%s could not be hooked, so threads and children may be missing",
                     process_name());
-    if (has_other_threads) writer_thread_await_round(); // which finds them
+    // It finds the threads, and writes the engines' settings.
+    if (has_other_threads || origin.creates_run) writer_thread_await_round();
     return true;
 }
 
+bool session_start(const Options *options, Origin origin, Failure *failure) {
+    process_lock(&changing);
+    bool is_started = start(options, origin, failure);
+    if (is_started && origin.on_start) origin.on_start(&session.options);
+    process_unlock(&changing);
+    return is_started;
+}
+
 void session_stop(void) {
-    if (!session_is_here() || atomic_exchange(&session.is_stopping, true)) return;
-    writer_thread_stop();
-    engines_stop();
-    threads_stop();
-    session.pid = 0;
-    signals_return();
-    hooks_remove();
-    free_tables();
+    process_lock(&changing);
+    if (session_is_here()) end(is_whole_run() ? JOURNAL_STOPS_RUN : JOURNAL_STOPS);
+    process_unlock(&changing);
+}
+
+static bool fail_for_lack_of_session(Failure *failure) {
+    return fail(failure, ESRCH, "this process is not being recorded");
+}
+
+bool session_finish(Failure *failure) {
+    process_lock(&changing);
+    if (session_is_here()) {
+        end(session.origin.creates_run ? JOURNAL_STOPS_RUN : JOURNAL_STOPS);
+        *failure = *journal_failure();
+    } else {
+        fail_for_lack_of_session(failure);
+    }
+    process_unlock(&changing);
+    return !failure->code;
+}
+
+static bool dump(const char *path, Failure *failure) {
+    if (!session_is_here()) return fail_for_lack_of_session(failure);
+    DumpRequest request = {.path = path};
+    journal_ask_for_dump(&request);
+    while (journal_is_dump_pending() && writer_thread_is_running()) writer_thread_await_round();
+    *failure = request.failure;
+    if (!journal_is_dump_pending()) return !failure->code;
+    journal_ask_for_dump(NULL);
+    return fail(failure, ESRCH, "the recording has ended; all of it is in %s",
+                session.options.file);
+}
+
+bool session_dump(const char *path, Failure *failure) {
+    process_lock(&changing);
+    bool is_dumped = dump(path, failure);
+    process_unlock(&changing);
+    return is_dumped;
 }
 
 bool session_is_here(void) {
@@ -246,20 +304,30 @@ void session_prepare_end(void) {
     errno = saved_errno;
 }
 
+void session_prepare_exit(void) {
+    if (session_is_here()) session.is_exiting = true;
+    session_prepare_end();
+}
+
 void session_go_on(void) {
     if (session_is_here()) session.endings--;
 }
 
-// The parent's tables were not inherited, so there is nothing to free.
+void session_expect_child(void) {
+    session.has_children = true;
+}
+
 void session_restart_in_child(void) {
-    bool parent_records = writer_thread_is_running();
-    session.pid = 0;
-    engines_forget();
-    threads_forget();
-    writer_thread_forget();
-    output_close();
-    if (!parent_records || !session.options.follows_children || !begin((Origin){true, 0}))
+    bool parent_records = writer_thread_is_running() && !session.stop;
+    forget_parent();
+    Failure unsaid;
+    if (!parent_records || !session.options.follows_children ||
+        !begin((Origin){.may_be_part = true}, &unsaid))
         signals_return();
+}
+
+void session_end_main_thread(void) {
+    if (!session.is_main_thread_hooked) on_last_thread_exit(procfs_thread_count() > 2);
 }
 
 void session_share_credentials(void) {
@@ -272,7 +340,7 @@ int session_without_writer(int (*call)(int, int), int first, int second) {
     bool was_running = writer_thread_is_running();
     writer_thread_stop();
     int result = call(first, second), saved_errno = errno;
-    if (was_running) start_writer();
+    if (was_running) start_writer(&(Failure){0});
     errno = saved_errno;
     return result;
 }

@@ -11,8 +11,10 @@
 #include "writer/constants.h"
 #include "writer/events.h"
 
-// Beyond this many, a new chunk forgets the stacks or threads seen so far, to bound memory.
+// Beyond this many of a kind, a new chunk forgets the constants seen so far, to bound memory.
 enum { MOST_REMEMBERED = 1 << 16 };
+
+#define ID_TABLES(of) &(of)->threads, &(of)->stacks, &(of)->methods, &(of)->classes, &(of)->symbols
 
 static const unsigned pool_types[] = {
     [POOL_THREAD] = TYPE_THREAD,     [POOL_STACK] = TYPE_STACK_TRACE,
@@ -48,12 +50,13 @@ static void add_process(Recording *recording) {
               recording->runtime ? recording->runtime : "native");
 }
 
-static void open_chunk(Recording *recording) {
+void recording_open_chunk(Recording *recording) {
     if (recording->chunk_state != CHUNK_CLOSED) return;
     recording->chunk_state = CHUNK_IN_MEMORY;
     recording->chunk++;
-    if (recording->stacks.count > MOST_REMEMBERED) ids_forget(&recording->stacks);
-    if (recording->threads.count > MOST_REMEMBERED) ids_forget(&recording->threads);
+    Ids *tables[] = {ID_TABLES(recording)};
+    for (size_t index = 0; index < LENGTH(tables); index++)
+        if (tables[index]->count > MOST_REMEMBERED) ids_forget(tables[index]);
 
     const Subject *subject = &recording->subject;
     add_process(recording);
@@ -67,7 +70,7 @@ static void open_chunk(Recording *recording) {
 void recording_start(Recording *recording) {
     recording->flush_ticks = now_ns();
     recording->file.epoch_offset_ns = clock_ns(CLOCK_REALTIME) - recording->flush_ticks;
-    open_chunk(recording);
+    recording_open_chunk(recording);
 }
 
 void recording_use_runtime(Recording *recording, const char *name, FrameOrigin origin,
@@ -107,8 +110,15 @@ static void resolve_fields(Recording *recording, const Sample *sample, const Fra
     }
 }
 
+// Without its free, a block from before the pause would pass for a leak.
+static bool outlasts_pause(unsigned type) {
+    (void)type;
+    return false;
+}
+
 void recording_add_sample(Recording *recording, const Sample *sample, const Frame *frames) {
-    open_chunk(recording);
+    if (recording->is_paused && !outlasts_pause(sample->type)) return;
+    recording_open_chunk(recording);
     // First, since a new constant may bring events of its own.
     FieldValue fields[16];
     resolve_fields(recording, sample, frames, fields);
@@ -133,7 +143,8 @@ static void put_tally(Recording *recording, unsigned type, const char *cause, ui
 }
 
 void recording_add_tally(Recording *recording, unsigned type, const char *cause, uint64_t count) {
-    open_chunk(recording);
+    if (recording->is_paused) return;
+    recording_open_chunk(recording);
     put_tally(recording, type, cause, count);
 }
 
@@ -144,7 +155,7 @@ static void put_warning(Recording *recording, const char *message) {
 }
 
 void recording_add_warning(Recording *recording, const char *message) {
-    open_chunk(recording);
+    recording_open_chunk(recording);
     put_warning(recording, message);
 }
 
@@ -164,6 +175,23 @@ static size_t join_pools(Recording *recording) {
     return count;
 }
 
+size_t recording_size_of_news(const Recording *recording) {
+    size_t size = recording->events.size + chunk_file_overhead();
+    for (size_t index = 0; index < LENGTH(pool_types); index++)
+        size += recording->pools[index].bytes.size;
+    return size;
+}
+
+void recording_end_chunk(Recording *recording) {
+    if (recording_has_news(recording)) {
+        recording->is_chunk_ending = recording->chunk_state == CHUNK_IN_FILE;
+        return;
+    }
+    recording->chunk_state = CHUNK_CLOSED;
+    // Or the next chunk would cover all the time for which the process was idle.
+    recording->flush_ticks = now_ns();
+}
+
 int recording_flush(Recording *recording, int fd) {
     if (recording->chunk_state == CHUNK_CLOSED) return 0;
     add_new_settings(recording);
@@ -179,7 +207,9 @@ int recording_flush(Recording *recording, int fd) {
     if (error) return error;
     recording->events.size = recording->unflushed_samples = 0;
     recording->flush_ticks = batch.ticks;
-    bool is_full = recording->file.size >= recording->subject.chunk_size;
+    bool is_full =
+        recording->is_chunk_ending || recording->file.size >= recording->subject.chunk_size;
+    recording->is_chunk_ending = false;
     recording->chunk_state = is_full ? CHUNK_CLOSED : CHUNK_IN_FILE;
     return 0;
 }
@@ -202,8 +232,7 @@ void recording_give_up(Recording *recording, int fd, const char *message) {
 }
 
 void recording_free(Recording *recording) {
-    Ids *tables[] = {&recording->threads, &recording->stacks, &recording->methods,
-                     &recording->classes, &recording->symbols};
+    Ids *tables[] = {ID_TABLES(recording)};
     for (size_t index = 0; index < LENGTH(tables); index++) ids_forget(tables[index]);
     for (size_t index = 0; index < LENGTH(pool_types); index++)
         bytes_free(&recording->pools[index].bytes);

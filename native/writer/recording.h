@@ -60,12 +60,14 @@ typedef struct {
     uint32_t chunk; // counted from 1
     enum { CHUNK_CLOSED, CHUNK_IN_MEMORY, CHUNK_IN_FILE } chunk_state;
     size_t settings_written; // in this chunk
+    bool is_chunk_ending;
     uint64_t flush_ticks;
     uint64_t unflushed_samples;
     Ids threads, stacks, methods, classes, symbols;
     Pool pools[POOL_STATE + 1];
     Bytes events, joined_pools, name;
     bool is_out_of_memory;
+    bool is_paused; // samples and tallies are dropped
 } Recording;
 
 void recording_start(Recording *recording);
@@ -83,6 +85,14 @@ void recording_add_warning(Recording *recording, const char *message);
 static inline bool recording_has_news(const Recording *recording) {
     return recording->events.size;
 }
+
+// The most by which the next flush can grow the file.
+size_t recording_size_of_news(const Recording *recording);
+
+// The chunk ends with the next flush, or now if there is no news.
+void recording_end_chunk(Recording *recording);
+// Unless one is open. It is news, even with no samples.
+void recording_open_chunk(Recording *recording);
 
 // Returns zero or an errno. After an error, only `recording_give_up` may write again.
 int recording_flush(Recording *recording, int fd);
