@@ -1,0 +1,16 @@
+// Finds a module's dynamic symbols in the target's memory. May run in a signal handler.
+#pragma once
+
+#include "unwind/modules.h"
+
+// Addresses in the target; zero for what the module lacks.
+typedef struct {
+    View *view;
+    uintptr_t bias, symbols, names, gnu_hash, sysv_hash;
+} Exports;
+
+Exports exports_of_module(View *view, const Module *module);
+Exports exports_of_executable(View *view, const Modules *modules);
+
+// The address of what the module defines under that name, or zero.
+uintptr_t exports_find(const Exports *exports, const char *name);

@@ -1,0 +1,31 @@
+#include "sampler/platform.h"
+#if HAS_SAMPLER
+
+#include "runtimes/cpython/scatter.h"
+
+#include <errno.h>
+
+#include "sampler/kernel.h"
+
+// The kernel pins pages for each piece on the far side of a call, and only copies those on the near
+// side. So this process writes the pieces to itself: many times cheaper, and as safe from faults.
+static size_t copy_own(const struct iovec *pieces, size_t count, uint8_t *out) {
+    static atomic_bool is_denied;
+    if (is_denied) return 0;
+    struct iovec whole = {out, 0};
+    for (size_t index = 0; index < count; index++) whole.iov_len += pieces[index].iov_len;
+    long copied = syscall(SYS_process_vm_writev, (long)current_tid(), pieces, count, &whole, 1L, 0L);
+    if (copied < 0 && (errno == EPERM || errno == ENOSYS || errno == EACCES)) is_denied = true;
+    return copied < 0 ? 0 : (size_t)copied;
+}
+
+void scatter_read(const Memory *memory, const struct iovec *pieces, size_t count, uint8_t *out) {
+    bool is_own = memory->read == own_memory(0).read && !memory->handle;
+    size_t copied = is_own && count > 1 ? copy_own(pieces, count, out) : 0, at = 0;
+    for (const struct iovec *piece = pieces; piece < pieces + count; at += piece++->iov_len)
+        if (at + piece->iov_len > copied &&
+            !memory_read(memory, (uintptr_t)piece->iov_base, out + at, piece->iov_len))
+            memset(out + at, 0, piece->iov_len);
+}
+
+#endif

@@ -1,0 +1,11 @@
+// Copies many small pieces of the target at once. May run in a signal handler.
+#pragma once
+
+#include <sys/uio.h>
+
+#include "unwind/memory.h"
+
+enum { MOST_PIECES = 64 };
+
+// Puts the pieces one after the other. One that is unreadable comes out as zeros.
+void scatter_read(const Memory *memory, const struct iovec *pieces, size_t count, uint8_t *out);
