@@ -7,7 +7,12 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from jfrtool.formats.jfr.standard_types import KERNEL_DESCRIPTOR, NATIVE_DESCRIPTOR
+from jfrtool.formats.jfr.standard_types import (
+    INTERPRETER_DESCRIPTOR,
+    KERNEL_DESCRIPTOR,
+    NATIVE_DESCRIPTOR,
+    PYTHON_DESCRIPTOR,
+)
 
 
 class Kind(StrEnum):
@@ -16,6 +21,7 @@ class Kind(StrEnum):
     COMPILED = "compiled"
     INLINED = "inlined"
     JAVA = "java"  # in a mode that is not known, or a native method
+    PYTHON = "python"
     NATIVE = "native"
     NATIVE_INLINED = "native inlined"
     KERNEL = "kernel"
@@ -32,6 +38,9 @@ class Frame(NamedTuple):
 TRUNCATED = Frame("[truncated]", Kind.MARKER)
 NO_STACK = Frame("[no stack]", Kind.MARKER)
 UNKNOWN = Frame("[unknown]", Kind.MARKER)
+ONLY_NATIVE = Frame("[native code]", Kind.MARKER)  # in place of a stack that has nothing else
+
+_NATIVE_DESCRIPTORS = NATIVE_DESCRIPTOR, KERNEL_DESCRIPTOR, INTERPRETER_DESCRIPTOR
 
 _JAVA_KINDS = {
     "Interpreted": Kind.INTERPRETED,
@@ -39,13 +48,14 @@ _JAVA_KINDS = {
     "JIT compiled": Kind.COMPILED,
     "Inlined": Kind.INLINED,
 }
-# The suffixes that flamegraph.pl and async-profiler use.
+# The suffixes that flamegraph.pl and async-profiler use, and one for Python.
 _ANNOTATIONS = {
     Kind.INTERPRETED: "_[0]",
     Kind.C1_COMPILED: "_[1]",
     Kind.COMPILED: "_[j]",
     Kind.INLINED: "_[i]",
     Kind.KERNEL: "_[k]",
+    Kind.PYTHON: "_[p]",
 }
 _ANNOTATED_KINDS = {suffix: kind for kind, suffix in _ANNOTATIONS.items()}
 _ANNOTATIONS[Kind.NATIVE_INLINED] = _ANNOTATIONS[Kind.INLINED]
@@ -84,6 +94,8 @@ class Naming(NamedTuple):
     signatures: bool = False
     lines: bool = False
     annotate: bool = False
+    interpreter_frames: bool = False
+    managed_only: bool = False
     kinds: bool = True  # without them, a method that ran in several modes makes one node
 
     @property
@@ -91,8 +103,21 @@ class Naming(NamedTuple):
         """Full names, with nothing added."""
         return Naming(self.raw_names)
 
+    def folds(self, descriptor: str) -> bool:
+        """Whether the frame is left out as the interpreter's own. Filters do not see it either."""
+        return descriptor == INTERPRETER_DESCRIPTOR and not self.interpreter_frames
+
+    def hides(self, owner: str, name: str, descriptor: str) -> bool:
+        """Whether the frame is left out as native."""
+        return self.managed_only and (
+            descriptor in _NATIVE_DESCRIPTORS or (not owner and bool(name))
+        )
+
     def method(self, owner: str, name: str, descriptor: str, frame_type: str, line: int) -> Frame:
-        if not owner or descriptor in (NATIVE_DESCRIPTOR, KERNEL_DESCRIPTOR):
+        if descriptor == PYTHON_DESCRIPTOR:
+            module = owner.rpartition(".")[2] if self.simple else owner
+            text, kind = f"{module}.{name}", Kind.PYTHON
+        elif not owner or descriptor in _NATIVE_DESCRIPTORS:
             if not name:
                 return UNKNOWN
             is_kernel = frame_type == "Kernel" or descriptor == KERNEL_DESCRIPTOR
@@ -111,7 +136,7 @@ class Naming(NamedTuple):
 
     def from_text(self, text: str) -> Frame:
         """A frame of collapsed stacks, where class and method cannot be told apart."""
-        if text in (TRUNCATED.name, NO_STACK.name, UNKNOWN.name):
+        if text in (TRUNCATED.name, NO_STACK.name, UNKNOWN.name, ONLY_NATIVE.name):
             return Frame(text, Kind.MARKER)
         kind = _ANNOTATED_KINDS.get(text[-4:], Kind.UNKNOWN)
         if self.raw_names:

@@ -24,6 +24,7 @@ from jfrtool.formats.request import Request
 
 _MODULE, _FUNCTION = "jfrtool.Module", "jfrtool.Function"
 _REWRITTEN_TYPES = jdk.SYMBOL, jdk.FRAME_TYPE, jdk.METHOD, jdk.STACK_FRAME, jdk.STACK_TRACE
+_NATIVE = jdk.NATIVE_DESCRIPTOR, jdk.INTERPRETER_DESCRIPTOR
 _MAX_INT = 2**31 - 1
 
 _Frame: TypeAlias = tuple[int, int, int, int]  # method, line, offset into the function, type
@@ -144,7 +145,7 @@ class _Stacks:
         for event in events(self.chunk, _FUNCTION):
             started, method, address, *_ = record_parts(event)[1]
             owner, symbol, descriptor, *_ = self.chunk.constant(jdk.METHOD, method) or (0, 0, 0)
-            if owner in modules and self.text(jdk.SYMBOL, descriptor) == jdk.NATIVE_DESCRIPTOR:
+            if owner in modules and self.text(jdk.SYMBOL, descriptor) in _NATIVE:
                 name, language = self.text(jdk.SYMBOL, symbol), text_of(event, "language")
                 yield method, _Function(modules[owner], name, address, started, language)
 
@@ -179,7 +180,7 @@ class _Amendment:
         self._pools: dict[str, list[bytes]] = defaultdict(list)
         self._free_keys = {pool: _keys_outside(chunk, pool) for pool in _REWRITTEN_TYPES}
         self._function_events: list[bytes] = []
-        self._methods: dict[tuple[int, str, int, str], int] = {}
+        self._methods: dict[tuple[int, int, str, int, str], int] = {}
         self._kept_methods: set[int] = set()
         known = self._stacks.inlined_types
         self._inlined = min(known) if known else self._add(jdk.FRAME_TYPE, "Inlined")
@@ -239,7 +240,7 @@ class _Amendment:
 
     def _method(self, old_key: int, frame: SourceFrame, address: int) -> int:
         owner, _, descriptor, *flags = self._chunk.constant(jdk.METHOD, old_key)
-        identity = owner, frame.name, address, frame.file
+        identity = owner, descriptor, frame.name, address, frame.file
         if identity not in self._methods:
             name = self._add(jdk.SYMBOL, frame.name)
             key = self._add(jdk.METHOD, owner, name, descriptor, *flags)

@@ -21,9 +21,9 @@ static uint32_t read_version(const Exports *exports) {
     static const struct {
         const char *function;
         uint32_t version;
-    } marks[] = {{"Py_NewRef", 0x030a00f0},        {"PyCMethod_New", 0x030900f0},
-                 {"PyConfig_Clear", 0x030800f0},   {"PyContext_New", 0x030700f0},
-                 {"PyOS_FSPath", 0x030600f0},      {"PyModule_Create2", 0x030500f0},
+    } marks[] = {{"Py_NewRef", 0x030a00f0},          {"PyCMethod_New", 0x030900f0},
+                 {"PyConfig_Clear", 0x030800f0},     {"PyContext_New", 0x030700f0},
+                 {"PyOS_FSPath", 0x030600f0},        {"PyModule_Create2", 0x030500f0},
                  {"PyString_FromString", 0x020700f0}};
     uintptr_t stated = exports_find(exports, "Py_Version"), version;
     if (stated && VIEW_READ(exports->view, stated, &version)) return (uint32_t)version;

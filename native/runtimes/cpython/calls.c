@@ -12,7 +12,8 @@ static void flush(Calls *calls, Reader *reader) {
     Inquiries *batch = &calls->batch;
     if (batch->count) find_places(reader, batch);
     Call *call = calls->entries + calls->count - batch->count;
-    for (const Inquiry *each = batch->entries; each < batch->entries + batch->count; each++, call++) {
+    for (const Inquiry *each = batch->entries; each < batch->entries + batch->count;
+         each++, call++) {
         bool is_first = call == calls->entries, is_found = each->status == PLACE_FOUND;
         if (each->status == PLACE_INVALID && !is_first) calls->status = CALLS_BROKEN;
         if (is_found) call->place = each->place;
@@ -25,7 +26,8 @@ static void flush(Calls *calls, Reader *reader) {
 static bool read_frame(Calls *calls, Reader *reader, uintptr_t *address, uintptr_t anchor) {
     const Layout *layout = reader->layout;
     uint8_t frame[LARGEST_FRAME];
-    if (!view_read(reader->view, *address, frame, layout->frame_locals)) {
+    size_t size = layout->frame_locals < sizeof frame ? layout->frame_locals : sizeof frame;
+    if (!view_read(reader->view, *address, frame, size)) {
         calls->status = CALLS_BROKEN;
         return false;
     }
@@ -41,7 +43,8 @@ static bool read_frame(Calls *calls, Reader *reader, uintptr_t *address, uintptr
         inquiry.instruction = (intptr_t)word_in(frame, layout->frame_instruction);
         inquiry.is_generator = frame[layout->frame_owner] == OWNED_BY_GENERATOR;
     }
-    if (layout->is_free_threaded) inquiry.bytecode_copy = int_in(frame, layout->frame_bytecode_copy);
+    if (layout->is_free_threaded)
+        inquiry.bytecode_copy = int_in(frame, layout->frame_bytecode_copy);
     if (calls->count == calls->capacity) {
         calls->status = CALLS_TOO_DEEP;
         return false;
@@ -80,8 +83,8 @@ static void read_by_cframes(Calls *calls, Reader *reader, uintptr_t state, uintp
     for (size_t step = 0; !is_root_cframe(cframe, state) && calls->status == CALLS_WHOLE; step++) {
         uintptr_t outer = outer_cframe(reader, cframe);
         if (!outer || step > calls->capacity) calls->status = CALLS_BROKEN;
-        read_frames(calls, reader, word_at(reader, cframe + newest), word_at(reader, outer + newest),
-                    cframe);
+        read_frames(calls, reader, word_at(reader, cframe + newest),
+                    word_at(reader, outer + newest), cframe);
         cframe = outer;
     }
 }
@@ -93,7 +96,8 @@ static void pair_with_cframes(Calls *calls, const Reader *reader, size_t first, 
     ptrdiff_t surplus = 0; // of frames
     if (calls->status == CALLS_WHOLE) {
         surplus = (ptrdiff_t)(calls->count - first);
-        for (uintptr_t each = cframe; each && !is_root_cframe(each, state) && surplus >= 0; surplus--)
+        for (uintptr_t each = cframe; each && !is_root_cframe(each, state) && surplus >= 0;
+             surplus--)
             each = outer_cframe(reader, each);
     }
     if (surplus < 0) cframe = outer_cframe(reader, cframe);

@@ -10,7 +10,7 @@ static bool starts_with_any(const char *text, const char *const *starts, size_t 
 }
 
 bool is_system_module(const Module *module) {
-    static const char *const names[] = {"libc.so",       "libc-2.",     "libm.so",   "libm-2.",
+    static const char *const names[] = {"libc.so",       "libc-2.",     "libm.so",    "libm-2.",
                                         "libpthread.so", "libpthread-", "linux-vdso", "ld-"};
     const char *slash = strrchr(module->path, '/');
     return starts_with_any(slash ? slash + 1 : module->path, names, LENGTH(names));
@@ -35,12 +35,30 @@ void fold_frames(Frame *frames, size_t count, const atomic_uchar *roles, bool en
 bool is_folded(const Frame *frame, const char *symbol) {
     static const char *const costs[] = {"gc_collect_main", "_PyGC_Collect", "take_gil", "_start"};
     static const char *const machinery[] = {
-        "PyCFunction_Call",   "PyEval_",           "PyObject_Call",       "PyObject_Vectorcall",
-        "PyVectorcall_",      "_PyEval",           "_PyFrame_",           "_PyFunction_Vectorcall",
-        "_PyObject_Call",     "_PyObject_FastCall", "_PyObject_MakeTpCall", "_PyObject_Vectorcall",
-        "_PyVectorcall_",     "_PyCall",           "_Py_Builtin",         "_Py_Call",
-        "_Py_VectorCall",     "_TAIL_CALL_",       "cfunction_call",      "cfunction_vectorcall",
-        "method_vectorcall",  "frame_dealloc",     "initialize_locals",   "do_call_core",
+        "PyCFunction_Call",
+        "PyEval_",
+        "PyObject_Call",
+        "PyObject_Vectorcall",
+        "PyVectorcall_",
+        "_PyEval",
+        "_PyFrame_",
+        "_PyFunction_Vectorcall",
+        "_PyObject_Call",
+        "_PyObject_FastCall",
+        "_PyObject_MakeTpCall",
+        "_PyObject_Vectorcall",
+        "_PyVectorcall_",
+        "_PyCall",
+        "_Py_Builtin",
+        "_Py_Call",
+        "_Py_VectorCall",
+        "_TAIL_CALL_",
+        "cfunction_call",
+        "cfunction_vectorcall",
+        "method_vectorcall",
+        "frame_dealloc",
+        "initialize_locals",
+        "do_call_core",
     };
     if (frame->origin == ORIGIN_INTERPRETER)
         return !symbol || !starts_with_any(symbol, costs, LENGTH(costs));

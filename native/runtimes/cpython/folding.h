@@ -5,6 +5,7 @@
 // of a built-in function runs is kept, since that is where the time goes.
 #pragma once
 
+#include "unwind/frame.h"
 #include "unwind/modules.h"
 
 typedef enum {

@@ -56,7 +56,8 @@ static Run next_run(Table *table) {
     return run;
 }
 
-uint32_t find_line(const Reader *reader, uintptr_t bytes, int32_t first_line, intptr_t instruction) {
+uint32_t find_line(const Reader *reader, uintptr_t bytes, int32_t first_line,
+                   intptr_t instruction) {
     size_t size = word_at(reader, bytes + reader->layout->object_size);
     Table table = {reader, bytes + reader->layout->bytes_data, 0};
     table.end = table.at + (size < LARGEST_TABLE ? size : 0);

@@ -15,7 +15,14 @@ typedef struct {
     } entries[MEMO_SIZE];
 } Memo;
 
-typedef enum { MEMO_PLACE = 1, MEMO_FUNCTION, MEMO_TEXT, MEMO_STATE, MEMO_THREADS, MEMO_THREAD_NAME } MemoTopic;
+typedef enum {
+    MEMO_PLACE = 1,
+    MEMO_FUNCTION,
+    MEMO_TEXT,
+    MEMO_STATE,
+    MEMO_THREADS,
+    MEMO_THREAD_NAME
+} MemoTopic;
 
 static inline uint64_t memo_key(MemoTopic topic, uint64_t first, uint64_t second) {
     return scramble(scramble(scramble(topic) + first) + second);

@@ -20,7 +20,8 @@ size_t read_string(const Reader *reader, uintptr_t string, char *out, size_t cap
     const Layout *layout = reader->layout;
     uint32_t state = (uint32_t)int_at(reader, string + layout->string_state);
     state >>= layout->string_kind_shift;
-    size_t width = state & STRING_KIND, length = word_at(reader, string + layout->string_length), size = 0;
+    size_t width = state & STRING_KIND, length = word_at(reader, string + layout->string_length),
+           size = 0;
     uintptr_t data = string + layout->string_data;
     if (!(state & STRING_IS_COMPACT))
         data = word_at(reader, data);
@@ -29,7 +30,8 @@ size_t read_string(const Reader *reader, uintptr_t string, char *out, size_t cap
     if (width != 1 && width != 2 && width != 4) length = 0;
     for (size_t at = 0; at < length && size + LONGEST_CHARACTER < capacity; at++) {
         uint32_t point = 0;
-        if (!view_read(reader->view, data + at * width, &point, width)) break;
+        for (size_t byte = 0; byte < width; byte++)
+            point |= (uint32_t)byte_at(reader, data + at * width + byte) << 8 * byte;
         size += encode(point, out + size);
     }
     out[size] = 0;
@@ -73,7 +75,8 @@ static size_t find_key(Reader *reader, const Entries *entries, const char *key) 
         size_t first = next, count = 0, most = first ? MOST_PIECES : 1;
         for (; next < entries->count && count < most; next++, count++) {
             uintptr_t string = key_at(reader, entries, next);
-            reader->pieces[count] = (struct iovec){(void *)(string ? string : entries->start), size};
+            reader->pieces[count] =
+                (struct iovec){(void *)(string ? string : entries->start), size};
         }
         scatter_read(reader->view->memory, reader->pieces, count, reader->copies);
         for (size_t index = 0; index < count; index++) {

@@ -19,7 +19,8 @@ static bool is_code(const Reader *reader, const uint8_t *code) {
 static void read_codes(Reader *reader, Inquiries *batch) {
     const Layout *layout = reader->layout;
     for (size_t index = 0; index < batch->count; index++)
-        reader->pieces[index] = (struct iovec){(void *)batch->entries[index].code, layout->code_end};
+        reader->pieces[index] =
+            (struct iovec){(void *)batch->entries[index].code, layout->code_end};
     scatter_read(reader->view->memory, reader->pieces, batch->count, batch->codes);
     for (size_t index = 0; index < batch->count; index++) {
         const uint8_t *code = code_of(reader, batch, index);
@@ -96,7 +97,8 @@ static PlaceStatus find_instruction(const Reader *reader, const Inquiry *inquiry
     if (layout->minor == 10) return PLACE_FOUND;
     *index = (intptr_t)((uintptr_t)*index - find_bytecode(reader, inquiry, code)) / CODE_UNIT;
     if (*index < -1 || *index > (intptr_t)word_in(code, layout->object_size)) return PLACE_INVALID;
-    bool has_started = inquiry->is_generator || *index >= int_in(code, layout->code_first_traceable);
+    bool has_started =
+        inquiry->is_generator || *index >= int_in(code, layout->code_first_traceable);
     return has_started ? PLACE_FOUND : PLACE_NOT_STARTED;
 }
 

@@ -14,7 +14,8 @@ static size_t copy_own(const struct iovec *pieces, size_t count, uint8_t *out) {
     if (is_denied) return 0;
     struct iovec whole = {out, 0};
     for (size_t index = 0; index < count; index++) whole.iov_len += pieces[index].iov_len;
-    long copied = syscall(SYS_process_vm_writev, (long)current_tid(), pieces, count, &whole, 1L, 0L);
+    long copied =
+        syscall(SYS_process_vm_writev, (long)current_tid(), pieces, count, &whole, 1L, 0L);
     if (copied < 0 && (errno == EPERM || errno == ENOSYS || errno == EACCES)) is_denied = true;
     return copied < 0 ? 0 : (size_t)copied;
 }

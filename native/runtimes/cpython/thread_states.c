@@ -74,7 +74,8 @@ static TextId read_name(Reader *reader, uintptr_t state, uint64_t now) {
     if (!threads) threads = find_threads(reader);
     memo_put(reader->memo, key, threads);
 
-    uintptr_t thread = dict_find_number(reader, threads, word_at(reader, state + layout->thread_id));
+    uintptr_t thread =
+        dict_find_number(reader, threads, word_at(reader, state + layout->thread_id));
     uintptr_t name = thread ? find_attribute(reader, thread, "_name") : 0;
     size_t length = 0;
     if (type_of(reader, name) == reader->build->string_type)
