@@ -83,6 +83,12 @@ def _selection(
     raw_names: Annotated[
         bool, option(_SHAPING, "Do not demangle or tidy names.", "--raw-names")
     ] = False,
+    interpreter_frames: Annotated[
+        bool, option(_SHAPING, "Show Python's own C frames too.", "--interpreter-frames")
+    ] = False,
+    managed_only: Annotated[
+        bool, option(_SHAPING, "Show only Java and Python frames.", "--managed-only")
+    ] = False,
     reverse: Annotated[
         bool, option(_SHAPING, "Start stacks at the leaf.", "-r", "--reverse")
     ] = False,
@@ -117,6 +123,6 @@ def _selection(
         trace=trace,
     )
     filters = Filters.parse(start, end, thread, state, include, exclude)
-    naming = Naming(raw_names, simple, signatures, lines, annotate)
+    naming = Naming(raw_names, simple, signatures, lines, annotate, interpreter_frames, managed_only)
     request = Request.parse(profile, event, total, count, filters, naming)
     return request, View(threads, processes, reverse, inverted, minwidth, title, top)

@@ -20,6 +20,7 @@ from jfrtool.formats.text import printable
 _JVM_KINDS = Kind.INTERPRETED, Kind.C1_COMPILED, Kind.COMPILED, Kind.INLINED, Kind.JAVA
 _FRAME_TYPES: dict[str, str] = {
     **dict.fromkeys(_JVM_KINDS, "jvm"),
+    Kind.PYTHON: "cpython",
     Kind.NATIVE: "native",
     Kind.NATIVE_INLINED: "native",
     Kind.KERNEL: "kernel",

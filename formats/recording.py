@@ -186,8 +186,12 @@ class Recording:
         signatures: bool = False,
         lines: bool = False,
         annotate: bool = False,
+        interpreter_frames: bool = False,
+        managed_only: bool = False,
     ) -> Profile:
         """The options are those of `convert`; `start` and `end` are its `--from` and `--to`."""
         filters = Filters.parse(start, end, thread, state, include, exclude)
-        naming = Naming(raw_names, simple, signatures, lines, annotate)
+        naming = Naming(
+            raw_names, simple, signatures, lines, annotate, interpreter_frames, managed_only
+        )
         return make_profile(self, Request.parse(name, event, total, count, filters, naming))

@@ -49,6 +49,8 @@ class Request(NamedTuple):
             raise UsageError(f"choose --{name} or --event, not both")
         if total and (count or event):
             raise UsageError(f"choose --total or --{'count' if count else 'event'}, not both")
+        if naming.interpreter_frames and naming.managed_only:
+            raise UsageError("choose --interpreter-frames or --managed-only, not both")
         weight = Weight.COUNT if count or event else Weight.TOTAL if total else Weight.USUAL
         return cls(name, event, weight, filters, naming)
 
@@ -234,6 +236,11 @@ def _add_texts(recording: Recording, request: Request, builder: ProfileBuilder) 
         raise JfrtoolError(
             f"{recording.texts[0].name}: collapsed stacks have no times, threads, states or "
             "events; of the options that select, only -I and -X apply"
+        )
+    if request.naming.managed_only:
+        raise JfrtoolError(
+            f"{recording.texts[0].name}: collapsed stacks do not say which frames are native; "
+            "leave out --managed-only"
         )
     return [
         remark

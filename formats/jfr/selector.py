@@ -21,12 +21,14 @@ from jfrtool.formats.jfr.chunk import (
 from jfrtool.formats.jfr.context import Context
 from jfrtool.formats.jfr.metadata import Class
 from jfrtool.formats.jfr.records import pooled_text
-from jfrtool.formats.names import NO_STACK, TRUNCATED, Frame, Naming
+from jfrtool.formats.names import NO_STACK, ONLY_NATIVE, TRUNCATED, Frame, Naming
 from jfrtool.formats.profile import ProfileBuilder
 from jfrtool.formats.units import format_duration, format_time, listed
 
 # What a frame stands for, in the order that the C decoder has.
-_METHOD, _CLASS, _TRUNCATED, _NO_STACK = range(4)
+_METHOD, _CLASS, _TRUNCATED, _NO_STACK, _ALL_OMITTED = range(5)
+_MARKERS = {_TRUNCATED: TRUNCATED, _NO_STACK: NO_STACK, _ALL_OMITTED: ONLY_NATIVE}
+_OMITTED = 2**32 - 2  # in place of a frame's number
 
 
 class Selector:
@@ -129,9 +131,11 @@ def _labeller(
         line: int,
     ) -> tuple[int, int]:
         texts = owner or "", name or "", descriptor or "", frame_type or ""
+        if naming.folds(texts[2]):
+            return _OMITTED, 0
         frame = _named(naming, role, texts, line)
         marks = has_filters and filters.marks(frame.name, _named(plain, role, texts, line).name)
-        return frames[frame], marks
+        return _OMITTED if naming.hides(*texts[:3]) else frames[frame], marks
 
     return label
 
@@ -141,4 +145,4 @@ def _named(naming: Naming, role: int, texts: tuple[str, str, str, str], line: in
         return naming.method(*texts, line)
     if role == _CLASS:
         return naming.class_leaf(texts[0])
-    return TRUNCATED if role == _TRUNCATED else NO_STACK
+    return _MARKERS[role]

@@ -20,6 +20,10 @@ FRAME_TYPES = ("Interpreted", "JIT compiled", "Inlined", "Native", "C++", "Kerne
 # What marks a method as a C, C++ or kernel function; its class is then its library.
 NATIVE_DESCRIPTOR = "()L;"
 KERNEL_DESCRIPTOR = "(Lk;)L;"
+# A C function where it is only the Python interpreter at work.
+INTERPRETER_DESCRIPTOR = "()Lpython/Interpreter;"
+# A Python function; its class is its module.
+PYTHON_DESCRIPTOR = "()Lpython/Object;"
 
 
 def annotate(name: str, value: str | None = None) -> Annotation:

@@ -5,7 +5,7 @@
 #include "decoder/tree.h"
 
 // What a frame stands for. `selector.py` has the same order.
-typedef enum { ROLE_METHOD, ROLE_CLASS, ROLE_TRUNCATED, ROLE_NO_STACK } Role;
+typedef enum { ROLE_METHOD, ROLE_CLASS, ROLE_TRUNCATED, ROLE_NO_STACK, ROLE_ALL_OMITTED } Role;
 
 enum { OWNER, NAME, DESCRIPTOR, SUBJECT_TEXTS };
 
@@ -20,6 +20,9 @@ typedef struct {
 } Marked;
 
 enum { MARK_INCLUDED = 1, MARK_EXCLUDED = 2 };
+
+// In place of a label's id: the frame makes no node. `selector.py` has the same number.
+#define OMITTED (ABSENT - 1)
 
 #define FAILED ((Marked){ABSENT, 0})
 
@@ -47,5 +50,6 @@ uint32_t frame_table_label(FrameTable *table, uint32_t subject, uint32_t frame_t
 static inline Marked frame_table_extend(FrameTable *table, Marked node, uint32_t label) {
     if (node.id == ABSENT || label == ABSENT) return FAILED;
     Marked frame = ITEMS(Marked, table->labels)[label];
-    return (Marked){tree_child(table->tree, node.id, frame.id), node.marks | frame.marks};
+    uint32_t child = frame.id == OMITTED ? node.id : tree_child(table->tree, node.id, frame.id);
+    return (Marked){child, node.marks | frame.marks};
 }

@@ -215,7 +215,8 @@ static Marked resolve_trace(Stacks *stacks, uint32_t entry) {
     }
     if (!depth) return marker(stacks, is_truncated ? ROLE_TRUNCATED : ROLE_NO_STACK);
     Marked root = is_truncated ? marker(stacks, ROLE_TRUNCATED) : (Marked){0, 0};
-    return resolve_frames(stacks, frames, depth, root);
+    Marked node = resolve_frames(stacks, frames, depth, root);
+    return node.id ? node : (Marked){marker(stacks, ROLE_ALL_OMITTED).id, node.marks};
 }
 
 void stacks_prefetch_frames(const Stacks *stacks, const Trace *trace) {

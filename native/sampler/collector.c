@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <sys/prctl.h>
 
+#include "runtimes/cpython/cpython.h"
 #include "sampler/kernel.h"
 #include "sampler/pages.h"
 #include "sampler/ring.h"
@@ -32,6 +33,8 @@ typedef struct {
 static struct {
     Target target;
     Runtime *_Atomic runtime;
+    Runtime
+        *cpython; // the runtime until another is named, since it finds the interpreter by itself
     uintptr_t hidden_module;
     void (*on_filling)(void);
     size_t depth, trace_size, ring_size;
@@ -58,7 +61,7 @@ static size_t payload_size(const Sample *sample) {
 bool collector_open(const Target *target, size_t depth, uintptr_t hidden_module,
                     void (*on_filling)(void)) {
     collector.target = *target;
-    collector.runtime = NULL;
+    collector.runtime = collector.cpython = cpython_create();
     collector.hidden_module = hidden_module;
     collector.on_filling = on_filling;
     collector.depth = depth;
@@ -79,6 +82,7 @@ void collector_close(void) {
         pages_free(collector.slots[index].lane, lane_size());
     }
     pages_free(collector.drained, collector.trace_size);
+    cpython_destroy(collector.cpython);
 }
 
 void collector_use_runtime(Runtime *runtime) {
@@ -192,9 +196,15 @@ void collector_sample(const Sample *event, const ucontext_t *context) {
     capture_submit(&capture);
 }
 
-void collector_drain(Recording *recording) {
+static void introduce_runtime(Recording *recording) {
     Runtime *runtime = collector.runtime;
-    if (runtime) recording_use_runtime(recording, runtime->name, runtime->origin, &runtime->namer);
+    if (runtime && runtime->name)
+        recording_use_runtime(recording, runtime->name, runtime->origin, &runtime->namer);
+}
+
+void collector_drain(Recording *recording) {
+    introduce_runtime(recording);
+    cpython_report(collector.cpython, add_warning);
     Trace *trace = collector.drained;
     for (size_t index = 0; index < MOST_LANES; index++) {
         Lane *lane = collector.slots[index].lane;
@@ -202,6 +212,7 @@ void collector_drain(Recording *recording) {
         for (uint64_t end = lane->ring.written; lane->ring.read < end;) {
             ring_pop(&lane->ring, trace, sizeof *trace);
             ring_pop(&lane->ring, trace->frames, payload_size(&trace->sample));
+            introduce_runtime(recording); // which this very sample may have discovered
             recording_add_sample(recording, &trace->sample, trace->frames);
         }
     }

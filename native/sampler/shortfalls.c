@@ -14,6 +14,7 @@ static const char *const loss_names[LOSS_COUNT] = {
 
 static const char *const walk_names[WALK_STATE_COUNT] = {
     [WALK_TOO_DEEP] = "too deep",
+    [WALK_INTERPRETER_BUSY] = "Python between frames",
     [WALK_UNKNOWN_CODE] = "code in no module",
     [WALK_NO_UNWIND_INFO] = "no unwind information",
     [WALK_BAD_UNWIND_INFO] = "bad unwind information",

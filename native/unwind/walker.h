@@ -15,6 +15,7 @@ typedef enum {
     WALK_GOING,
     WALK_REACHED_ROOT,
     WALK_TOO_DEEP, // for the caller to give, when it has no room for more
+    WALK_INTERPRETER_BUSY,
     WALK_UNKNOWN_CODE,
     WALK_NO_UNWIND_INFO,
     WALK_BAD_UNWIND_INFO,

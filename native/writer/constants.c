@@ -124,10 +124,13 @@ static void put_native_frame(Recording *recording, const Frame *frame, Bytes *st
     uintptr_t offset;
     Function function = find_function(recording, frame, &offset);
     uint32_t id, class_id = intern_class(recording, function.library);
-    Digest key = digest_number(digest_number((Digest){0}, class_id), function.address);
+    const Namer *python = recording->namers[ORIGIN_PYTHON];
+    bool is_folded = python && python->is_folded(frame, function.symbol);
+    Digest key = digest_number((Digest){.high = is_folded}, class_id);
+    key = digest_number(key, function.address);
     if (ids_claim(&recording->methods, key, recording->chunk, &id)) {
         FrameName name = {.name = name_function(recording, &function),
-                          .descriptor = NATIVE_DESCRIPTOR,
+                          .descriptor = is_folded ? INTERPRETER_DESCRIPTOR : NATIVE_DESCRIPTOR,
                           .language = function.library ? "native" : NULL};
         define_method(recording, id, class_id, &name, function.address);
     }
@@ -155,7 +158,7 @@ uint32_t intern_stack(Recording *recording, const Sample *sample, const Frame *f
     Bytes *stack = begin_constant(recording, POOL_STACK, id);
     PUT_VARINTS(stack, sample->is_truncated, sample->frame_count);
     for (const Frame *frame = frames; frame < frames + sample->frame_count; frame++)
-        if (frame->origin == ORIGIN_NATIVE)
+        if (frame->origin == ORIGIN_NATIVE || frame->origin == ORIGIN_INTERPRETER)
             put_native_frame(recording, frame, stack);
         else
             put_named_frame(recording, frame, stack);

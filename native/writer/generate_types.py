@@ -13,8 +13,10 @@ from jfrtool.formats.jfr.own_types import OWN_TYPES
 from jfrtool.formats.jfr.standard_types import (
     CLASS,
     FRAME_TYPES,
+    INTERPRETER_DESCRIPTOR,
     KERNEL_DESCRIPTOR,
     NATIVE_DESCRIPTOR,
+    PYTHON_DESCRIPTOR,
     STACK_TRACE,
     THREAD,
 )
@@ -89,6 +91,8 @@ def header_text() -> str:
         f"#define FRAME_TYPE_NAMES {frame_types}",
         f'#define NATIVE_DESCRIPTOR "{NATIVE_DESCRIPTOR}"',
         f'#define KERNEL_DESCRIPTOR "{KERNEL_DESCRIPTOR}"',
+        f'#define INTERPRETER_DESCRIPTOR "{INTERPRETER_DESCRIPTOR}"',
+        f'#define PYTHON_DESCRIPTOR "{PYTHON_DESCRIPTOR}"',
         _event_layouts(),
         f"enum {{ FILLER_SIZE = {PAGE_SIZE} }};",
         _byte_list("FILLER_START_BYTES", _filler_start()),

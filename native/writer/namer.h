@@ -2,6 +2,8 @@
 // Only the writer calls these. The strings need last only until its next call, and may be null.
 #pragma once
 
+#include <stdbool.h>
+
 #include "unwind/frame.h"
 
 typedef struct {
@@ -22,4 +24,6 @@ typedef struct Namer {
     void (*name_frame)(struct Namer *namer, const Frame *frame, FrameName *name);
     // Optional. `name` comes with the kernel's name, and `handle` is the sample's.
     void (*name_thread)(struct Namer *namer, int tid, uint64_t handle, ThreadName *name);
+    // Optional. Whether converters should leave out a native frame, whose symbol may be null.
+    bool (*is_folded)(const Frame *frame, const char *symbol);
 } Namer;

@@ -71,6 +71,10 @@ enum {
 
 #define KERNEL_DESCRIPTOR "(Lk;)L;"
 
+#define INTERPRETER_DESCRIPTOR "()Lpython/Interpreter;"
+
+#define PYTHON_DESCRIPTOR "()Lpython/Object;"
+
 #define EVENT_LAYOUTS \
     [TYPE_EXECUTION_SAMPLE] = "TSn", \
     [TYPE_ACTIVE_SETTING] = "nss", \
