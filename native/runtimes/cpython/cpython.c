@@ -148,6 +148,7 @@ static WalkState merge(CPython *python, Stack *stack, NativeFrame *native) {
 
 static WalkState walk(Runtime *runtime, Stack *stack) {
     CPython *python = (CPython *)runtime;
+    size_t first = stack->count;
     NativeFrame native;
     step(stack, &native);
     uintptr_t leaf_end = native.end;
@@ -161,14 +162,17 @@ static WalkState walk(Runtime *runtime, Stack *stack) {
     read_calls(python, stack, build, leaf_end);
     WalkState state = merge(python, stack, &native);
     Scratch *scratch = scratch_of(stack);
-    bool is_evaluating = stack->count && stack->frames[0].origin == ORIGIN_PYTHON;
-    fold_frames(stack->frames, stack->count - (state == WALK_REACHED_ROOT), python->roles,
+    Frame *frames = stack->frames + first;
+    size_t count = stack->count - first - (state == WALK_REACHED_ROOT);
+    bool is_evaluating = count && frames->origin == ORIGIN_PYTHON;
+    fold_frames(frames, count, python->roles,
                 !is_evaluating && calls_end_in_builtin(&scratch->calls, &scratch->reader));
     return state;
 }
 
 static void name_frame(Namer *namer, const Frame *frame, FrameName *name) {
     Tables *tables = ((CPython *)namer)->tables;
+    if (!frame->function) name->name = "[GIL]";
     if (!texts_get(&tables->texts, (TextId)frame->function, tables->name)) return;
     *name = (FrameName){.class_name = tables->name,
                         .descriptor = PYTHON_DESCRIPTOR,

@@ -13,5 +13,8 @@ Runtime *cpython_create(void);
 // Accepts null.
 void cpython_destroy(Runtime *runtime);
 
+// The leaf of a stack that waits for the GIL.
+static const Frame cpython_gil_frame = {.origin = ORIGIN_PYTHON};
+
 // For the writer. Tells once of an interpreter that it does not know.
 void cpython_report(Runtime *runtime, void (*warn)(const char *format, ...));

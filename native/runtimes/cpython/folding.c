@@ -17,7 +17,6 @@ bool is_system_module(const Module *module) {
 }
 
 static ModuleRole role_of(const Frame *frame, const atomic_uchar *roles) {
-    if (frame->origin == ORIGIN_KERNEL) return MODULE_SYSTEM;
     return frame->origin == ORIGIN_NATIVE && frame->module != NO_MODULE ? roles[frame->module]
                                                                         : MODULE_OTHER;
 }
@@ -33,7 +32,7 @@ void fold_frames(Frame *frames, size_t count, const atomic_uchar *roles, bool en
 }
 
 bool is_folded(const Frame *frame, const char *symbol) {
-    static const char *const costs[] = {"gc_collect_main", "_PyGC_Collect", "take_gil", "_start"};
+    static const char *const costs[] = {"gc_collect_main", "_PyGC_Collect", "take_gil"};
     static const char *const machinery[] = {
         "PyCFunction_Call",
         "PyEval_",

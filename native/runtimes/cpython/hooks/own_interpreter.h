@@ -1,0 +1,28 @@
+// The interpreter in this process, for the hooks. Everything in this folder works only in-process.
+// Not for signal handlers.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+// PyMemAllocatorEx
+typedef struct {
+    void *context;
+    void *(*allocate)(void *context, size_t size);
+    void *(*allocate_zeroed)(void *context, size_t count, size_t size);
+    void *(*reallocate)(void *context, void *block, size_t size);
+    void (*release)(void *context, void *block);
+} PythonAllocator;
+
+typedef struct {
+    int (*is_initialized)(void);
+    void (*get_allocator)(int domain, PythonAllocator *allocator);
+    void (*set_allocator)(int domain, PythonAllocator *allocator);
+} PythonFunctions;
+
+// Whether the code is an interpreter's. The first that is found stays the one. Takes no lock.
+bool own_interpreter_look_at(const void *code);
+// The same, but quick, since it does not look for one.
+bool own_interpreter_has(const void *code);
+// Null unless one has been found, is of a known version and is still loaded.
+const PythonFunctions *own_interpreter_functions(void);
