@@ -29,8 +29,8 @@ static size_t find(const EventRequest *request) {
     return index;
 }
 
-size_t engines_hooks(const Options *options, HookList lists[MOST_EVENTS]) {
-    size_t count = 0;
+size_t engines_hooks(const Options *options, HookList lists[MOST_ENGINE_HOOK_LISTS]) {
+    size_t count = python_hook_lists(options, lists);
     bool is_listed[LENGTH(table)] = {false};
     for (size_t event = 0; event < options->event_count; event++) {
         size_t index = find(&options->events[event]);
@@ -54,16 +54,19 @@ void engines_start(const Options *options) {
         is_used[index] = true;
         if (table[index]->tick) writer_thread_wake();
     }
+    python_hooks_start();
 }
 
 void engines_stop(void) {
     for (size_t index = 0; table[index]; index++)
         if (is_used[index] && table[index]->stop) table[index]->stop();
+    python_hooks_stop();
 }
 
 void engines_forget(void) {
     for (size_t index = 0; table[index]; index++)
         if (atomic_exchange(&is_used[index], false) && table[index]->forget) table[index]->forget();
+    python_hooks_forget();
 }
 
 void engines_gather(Recording *recording, bool is_ending) {

@@ -2,9 +2,12 @@
 #pragma once
 
 #include "engines/engine.h"
+#include "runtimes/cpython/hooks/hooks.h"
+
+enum { MOST_ENGINE_HOOK_LISTS = MOST_EVENTS + MOST_PYTHON_HOOK_LISTS };
 
 // Stores the hooks that these options need, and returns how many lists that is.
-size_t engines_hooks(const Options *options, HookList lists[MOST_EVENTS]);
+size_t engines_hooks(const Options *options, HookList lists[MOST_ENGINE_HOOK_LISTS]);
 
 void engines_start(const Options *options);
 void engines_stop(void);

@@ -38,21 +38,33 @@ uint64_t waits_now(void) {
 }
 
 // Not inlined, so that waits that are not sampled do not pay for its stack.
-__attribute__((noinline)) static void record(uint64_t since, uint64_t weight, const void *lock) {
+__attribute__((noinline)) static void record(uint64_t since, uint64_t weight, const void *lock,
+                                             const Frame *leaf) {
     Detour detour;
     if (!detour_begin(&detour)) return;
     Sample event = {.type = TYPE_NATIVE_LOCK, .ticks = since, .values = {weight, (uintptr_t)lock}};
-    collector_sample(&event, NULL);
+    Capture capture;
+    if (capture_begin(&capture, &event)) {
+        if (leaf) stack_add(capture.stack, *leaf);
+        ucontext_t context;
+        getcontext(&context);
+        capture_walk(&capture, &(WalkedThread){.tid = capture.sample->tid, .context = &context});
+        capture_submit(&capture);
+    }
     detour_end(&detour);
 }
 
 void waits_report(uint64_t since, const void *lock) {
+    waits_report_with_leaf(since, lock, NULL);
+}
+
+void waits_report_with_leaf(uint64_t since, const void *lock, const Frame *leaf) {
     if (!since || !engine.interval_ns) return;
     uint64_t now = now_ns(), waited = now - since, interval = current_interval_ns(now);
     uint64_t random = scramble(scramble(since) ^ (uintptr_t)&open_waits);
     if (!interval || now < since || random % interval >= waited) return;
     book(now);
-    record(since, waited > interval ? waited : interval, lock);
+    record(since, waited > interval ? waited : interval, lock, leaf);
 }
 
 uint64_t waits_begin(void) {

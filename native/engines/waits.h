@@ -23,5 +23,7 @@ void waits_end(uint64_t since, const void *lock);
 // The same for the hooks, which have no waits inside them, and may never come to the end.
 uint64_t waits_now(void);
 void waits_report(uint64_t since, const void *lock);
+// `leaf` says what kind of lock it is, and may be null.
+void waits_report_with_leaf(uint64_t since, const void *lock, const Frame *leaf);
 // When the engine starts.
 void wait_hooks_prepare(void);

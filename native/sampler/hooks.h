@@ -24,8 +24,8 @@ extern const HookList thread_hooks, signal_hooks, process_hooks, exec_hooks, san
 
 static inline bool hooks_install(const Options *options) {
     enum { ALWAYS = 6 };
-    HookList lists[ALWAYS + MOST_EVENTS] = {thread_hooks, signal_hooks,  process_hooks,
-                                            exec_hooks,   sandbox_hooks, identity_hooks};
+    HookList lists[ALWAYS + MOST_ENGINE_HOOK_LISTS] = {thread_hooks, signal_hooks,  process_hooks,
+                                                       exec_hooks,   sandbox_hooks, identity_hooks};
     return patch_apply(lists, ALWAYS + engines_hooks(options, lists + ALWAYS));
 }
 
