@@ -88,6 +88,8 @@ static void run(jvmtiEnv *jvmti, JNIEnv *jni, void *unused) {
             CALL(PopLocalFrame, jni, NULL);
         }
         jni_has_failed(jni);
+        if (desk.is_recording && agent.jvm->methods.is_full)
+            add_warning("some Java methods have no names: there are more than can be kept");
         if (!rounds) {
             jvmti_notify(jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED, true);
             CALL(GenerateEvents, jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);

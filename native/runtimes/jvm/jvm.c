@@ -25,7 +25,6 @@ static struct {
     Jvm *_Atomic jvm;
     atomic_bool is_watching, is_adopted;
     bool is_forked; // from a JVM, none of whose threads came along
-    bool wants_live, has_said_full;
 } state;
 
 // Zero if it is not asked for.
@@ -108,46 +107,39 @@ static char *hook_getenv(const char *name) {
 static const Hook hooks[] = {HOOK(getenv)};
 const HookList jvm_hooks = {hooks, LENGTH(hooks)};
 
-static void watch(const Options *options) {
-    state.is_adopted = state.wants_live = state.has_said_full = false;
+void jvm_start(const Options *options) {
+    state.is_adopted = false;
     state.is_watching = true;
     adopt_jvm(options);
 }
 
-static bool claims(const char *event) {
-    return strcmp(event, "live") == 0;
-}
-
-static void start(const EventRequest *request, const Options *options) {
-    (void)request, (void)options;
-    state.wants_live = true;
-}
-
-static void stop(void) {
+void jvm_stop(void) {
     state.is_watching = false;
     if (state.is_adopted) agent_end();
 }
 
-static void forget(void) {
+void jvm_forget(void) {
     state.is_forked |= state.jvm != NULL;
     state.jvm = NULL;
     state.is_watching = state.is_adopted = false;
 }
 
-static void gather(Recording *recording, bool is_ending) {
-    Jvm *jvm = state.jvm;
-    if (!state.is_adopted) return;
-    if (jvm->methods.is_full && !state.has_said_full) {
-        add_warning("some Java methods have no names: there are more than can be kept");
-        state.has_said_full = true;
-    }
-    if (!is_ending) return;
-    const Runtime *runtime = &jvm->runtime;
-    recording_use_runtime(recording, runtime->name, runtime->origin, &jvm->runtime.namer);
+static bool claims_live(const char *event) {
+    return strcmp(event, "live") == 0;
+}
+
+// There may be no JVM yet, so it is `adopt_jvm` that reads the request.
+static void start_live(const EventRequest *request, const Options *options) {
+    (void)request, (void)options;
+}
+
+static void gather_live(Recording *recording, bool is_ending) {
+    if (!is_ending || !state.is_adopted) return;
+    Runtime *runtime = &state.jvm->runtime;
+    recording_use_runtime(recording, runtime->name, runtime->origin, &runtime->namer);
     java_allocations_write_live(recording);
 }
 
-const Engine jvm_engine = {
-    .claims = claims, .watch = watch, .start = start, .stop = stop, .forget = forget, .gather = gather};
+const Engine live_engine = {.claims = claims_live, .start = start_live, .gather = gather_live};
 
 #endif

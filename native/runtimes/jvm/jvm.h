@@ -4,8 +4,13 @@
 
 #include "engines/engine.h"
 
-extern const Engine jvm_engine;
+extern const Engine live_engine;
 extern const HookList jvm_hooks;
+
+// As an engine's, but whatever the events. It starts before the engines.
+void jvm_start(const Options *options);
+void jvm_stop(void);
+void jvm_forget(void);
 
 // Why the process's JVM cannot record what the options ask for, or null.
 const char *jvm_obstacle(const Options *options);
