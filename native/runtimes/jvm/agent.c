@@ -3,8 +3,6 @@
 
 #include "runtimes/jvm/agent.h"
 
-#include <dlfcn.h>
-
 #include "runtimes/jvm/code_cache.h"
 #include "runtimes/jvm/java_allocations.h"
 #include "runtimes/jvm/java_locks.h"
@@ -54,7 +52,8 @@ static void on_generated_code(jvmtiEnv *jvmti, const char *name, const void *cod
     reader.methods = &jvm->methods;
     size_t count = jvm->routine_count;
     if (count < MOST_ROUTINES && code_cache_find(&reader, routine.start, &blob) &&
-        blob.kind == BLOB_ROUTINES && (routine.name = methods_intern_text(&reader, name)) != blob.name) {
+        blob.kind == BLOB_ROUTINES &&
+        (routine.name = methods_intern_text(&reader, name)) != blob.name) {
         jvm->routines[count] = routine;
         jvm->routine_count = count + 1;
     }
@@ -64,7 +63,8 @@ static void on_generated_code(jvmtiEnv *jvmti, const char *name, const void *cod
 static void grant_wishes(JNIEnv *jni) {
     Wishes wishes = {0};
     if (desk.is_recording)
-        wishes = (Wishes){true, desk.allocation_interval, desk.live_interval, desk.lock_interval_ns};
+        wishes =
+            (Wishes){true, desk.allocation_interval, desk.live_interval, desk.lock_interval_ns};
     thread_names_follow(jni, wishes.is_recording);
     java_allocations_sample(jni, wishes.allocation_interval, wishes.live_interval);
     java_locks_sample(jni, wishes.lock_interval_ns);
@@ -97,7 +97,8 @@ static void run(jvmtiEnv *jvmti, JNIEnv *jni, void *unused) {
         desk.served = request;
         futex_wake(&desk.served);
         uint64_t rest_ns = SHORTEST_REST_MS * NS_PER_MS + REST_PER_WORK * work_ns;
-        futex_wait(&desk.asked, request, now_ns() + (desk.is_recording ? rest_ns : 3600 * NS_PER_SECOND));
+        futex_wait(&desk.asked, request,
+                   now_ns() + (desk.is_recording ? rest_ns : 3600 * NS_PER_SECOND));
     }
 }
 
@@ -109,13 +110,14 @@ static bool learn_threads(JNIEnv *jni) {
         !(agent.thread_id = CALL(GetFieldID, jni, type, "tid", "J")) ||
         CALL(GetCurrentThread, agent.jvmti, &self))
         return false;
-    agent.jni_offset = (uintptr_t)jni - (uintptr_t)CALL(GetLongField, jni, self, agent.thread_address);
+    agent.jni_offset =
+        (uintptr_t)jni - (uintptr_t)CALL(GetLongField, jni, self, agent.thread_address);
     return true;
 }
 
 // An agent's thread is hidden from the program, and in the top group nobody counts it either.
 static bool start_thread(JNIEnv *jni) {
-    static const jvmtiEventCallbacks callbacks = {{
+    const jvmtiEventCallbacks callbacks = {{
         ON_EVENT(VMDeath, on_vm_death),
         ON_EVENT(ThreadStart, thread_names_on_start),
         ON_EVENT(ThreadEnd, thread_names_on_end),

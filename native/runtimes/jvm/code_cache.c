@@ -197,7 +197,8 @@ static bool find_scope(MethodReader *reader, View *view, const Blob *blob, MemoT
     uint64_t key = memo_key(topic, blob->start, id << 32 | (uint32_t)where);
     MemoValue known;
     if (memo_get(&reader->methods->memo, key, &known)) {
-        *scope = (Scope){(NameId)known.first, (uint32_t)(known.first >> 32), (uint32_t)known.second};
+        *scope =
+            (Scope){(NameId)known.first, (uint32_t)(known.first >> 32), (uint32_t)known.second};
         return true;
     }
     uint32_t offset = topic == MEMO_SITE ? find_site(vm, view, blob, where) : (uint32_t)where;

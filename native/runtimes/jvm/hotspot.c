@@ -3,7 +3,6 @@
 
 #include "runtimes/jvm/hotspot.h"
 
-#include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
@@ -125,7 +124,7 @@ static int copy_path_of_jvm(struct dl_phdr_info *loaded, size_t size, void *path
 
 bool hotspot_find(Hotspot *vm) {
     char path[PATH_MAX];
-    if (!dl_iterate_phdr(copy_path_of_jvm, path)) return false;
+    if (!dlopen || !dl_iterate_phdr(copy_path_of_jvm, path)) return false;
     vm->memory = own_memory(0);
     vm->library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     return vm->library;
@@ -211,7 +210,8 @@ const char *hotspot_read_layout(Hotspot *vm) {
     for (const Row *row = rows; row < rows + LENGTH(rows); row++) {
         uintptr_t *member = member_of(vm, row);
         if (!hotspot_knows(*member)) *member = look_up(&tables, row);
-        if (!hotspot_knows(*member) && !row->is_optional) return row->field ? row->field : row->type;
+        if (!hotspot_knows(*member) && !row->is_optional)
+            return row->field ? row->field : row->type;
     }
     vm->is_jdk8 = hotspot_knows(vm->address_of.only_heap);
     vm->numbers_avoid_zero = !vm->is_jdk8 && FIELD(int32_t, vm->address_of.release, 0) >= 20;

@@ -3,9 +3,14 @@
 // handler.
 #pragma once
 
-#include <sys/types.h>
+#include <dlfcn.h>
 
 #include "unwind/memory.h"
+
+// Before glibc 2.34 they are in a library of their own, which is there if a JVM is.
+#pragma weak dlopen
+#pragma weak dlsym
+#pragma weak dladdr
 
 // Offsets of fields, sizes of types and, where it says so, addresses of variables.
 typedef struct {

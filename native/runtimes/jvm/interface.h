@@ -68,7 +68,9 @@ JVMTI_EVENTS(DECLARE_EVENT)
 
 // An initializer for `by_event`, which checks the callback's type.
 #define ON_EVENT(name, function)                                                                   \
-    [EVENT_OF_##name - FIRST_JVMTI_EVENT] = (AnyFunction)(CallbackFor##name) { function }
+    [EVENT_OF_##name - FIRST_JVMTI_EVENT] = (AnyFunction)(CallbackFor##name) {                     \
+        function                                                                                   \
+    }
 
 static inline bool jvmti_notify(jvmtiEnv *jvmti, jvmtiEvent event, bool is_wanted) {
     return !CALL(SetEventNotificationMode, jvmti, is_wanted, event, (jthread)0);

@@ -119,7 +119,8 @@ static void drop_the_dead(JNIEnv *jni) {
     unsigned collections = allocations.collections;
     for (Kept *before = NULL, *kept = allocations.first, *next; kept; kept = next) {
         next = kept->next;
-        if (kept->generation != allocations.generation || CALL(IsSameObject, jni, kept->object, NULL)) {
+        if (kept->generation != allocations.generation ||
+            CALL(IsSameObject, jni, kept->object, NULL)) {
             drop(jni, before, kept);
             continue;
         }
@@ -141,7 +142,8 @@ void java_allocations_review(JNIEnv *jni) {
 static bool claim_sampler(bool is_wanted) {
     if (is_wanted == allocations.is_claimed) return true;
     if (!is_wanted) jvmti_notify(agent.jvmti, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, false);
-    if (!jvmti_claim(agent.jvmti, can_generate_sampled_object_alloc_events, is_wanted)) return false;
+    if (!jvmti_claim(agent.jvmti, can_generate_sampled_object_alloc_events, is_wanted))
+        return false;
     allocations.is_claimed = is_wanted;
     return true;
 }

@@ -72,7 +72,8 @@ bool java_frames_add_interpreted(JavaWalk *walk, Position *position, uintptr_t b
         return false;
     uintptr_t index = bytecode - method.code;
     if (index >= method.code_size) index = saved - method.code;
-    if (!add(walk, FRAME_INTERPRETED, method.id, index < method.code_size ? index : 0)) return false;
+    if (!add(walk, FRAME_INTERPRETED, method.id, index < method.code_size ? index : 0))
+        return false;
     *position = java_frames_caller_at(walk, fp + (uintptr_t)SLOT_RETURN_ADDRESS * WORD);
     position->sp = caller_sp;
     return true;
@@ -101,7 +102,8 @@ static bool step_by_size(JavaWalk *walk, const Blob *blob, Position *position) {
     if (blob->frame_size)
         *position = java_frames_caller_at(walk, position->sp + blob->frame_size - WORD);
     else if (has_frame_pointer(*position))
-        *position = java_frames_caller_at(walk, position->fp + (uintptr_t)SLOT_RETURN_ADDRESS * WORD);
+        *position =
+            java_frames_caller_at(walk, position->fp + (uintptr_t)SLOT_RETURN_ADDRESS * WORD);
     else
         return false;
     return true;
@@ -185,7 +187,8 @@ RunEnd java_frames_add(JavaWalk *walk, Position position) {
             return leave_call_stub(walk, position) ? RUN_COMPLETE : RUN_BROKEN;
         Blob blob;
         if (!code_cache_find(&walk->reader, position.pc, &blob)) return RUN_BROKEN;
-        if (blob.kind == BLOB_UPCALL) return leave_upcall(walk, position) ? RUN_COMPLETE : RUN_BROKEN;
+        if (blob.kind == BLOB_UPCALL)
+            return leave_upcall(walk, position) ? RUN_COMPLETE : RUN_BROKEN;
         uintptr_t sp = position.sp;
         if (!step(walk, &blob, &position))
             return stack->count == stack->capacity ? RUN_TOO_DEEP : RUN_BROKEN;

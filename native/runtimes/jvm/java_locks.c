@@ -29,7 +29,8 @@ static uint64_t weigh(uint64_t since, uint64_t now) {
     uint64_t interval = locks.interval_ns, booked = locks.booked_until_ns;
     if (!interval || since < locks.start_ns) return 0;
     uint64_t doublings = booked > now ? (booked - now) / ((uint64_t)BURST * SAMPLE_GAP_NS) : 0;
-    if (interval <= NS_PER_SECOND) interval <<= doublings < MOST_DOUBLINGS ? doublings : MOST_DOUBLINGS;
+    if (interval <= NS_PER_SECOND)
+        interval <<= doublings < MOST_DOUBLINGS ? doublings : MOST_DOUBLINGS;
     uint64_t waited = now - since;
     if (waited >= interval) return waited;
     return scramble(scramble(since) ^ (uintptr_t)&interval) % interval < waited ? interval : 0;
@@ -79,7 +80,8 @@ static void on_park(JNIEnv *jni, jobject unsafe, jboolean is_absolute, jlong tim
     if (!lock) return;
     uint64_t timeout = time && !is_absolute ? (uint64_t)time : none;
     uint64_t until = is_absolute ? (uint64_t)time : none;
-    record(jni, &(Sample){.type = TYPE_THREAD_PARK, .ticks = since, .values = {weight, timeout, until}},
+    record(jni,
+           &(Sample){.type = TYPE_THREAD_PARK, .ticks = since, .values = {weight, timeout, until}},
            lock);
 }
 
@@ -92,7 +94,8 @@ static bool intercept_parks(JNIEnv *jni) {
     locks.blocker = CALL(GetFieldID, jni, agent.thread_class, "parkBlocker", "Ljava/lang/Object;");
     const char *name = agent.jvm->vm.is_jdk8 ? "sun/misc/Unsafe" : "jdk/internal/misc/Unsafe";
     jclass unsafe = locks.blocker ? CALL(FindClass, jni, name) : NULL;
-    return unsafe && natives_intercept(jni, unsafe, "park", "(ZJ)V", (AnyFunction)on_park, &locks.park);
+    return unsafe &&
+           natives_intercept(jni, unsafe, "park", "(ZJ)V", (AnyFunction)on_park, &locks.park);
 }
 
 void java_locks_sample(JNIEnv *jni, uint64_t interval_ns) {

@@ -44,17 +44,18 @@ static RunEnd add_from_anchor(JavaWalk *walk, Position anchor) {
 static RunEnd add_java_run(JavaWalk *walk, Position anchor) {
     Stack *stack = walk->stack;
     if (!is_in_java(walk)) return add_from_anchor(walk, anchor);
-    if (!anchor.sp) return leaf_add_run(walk);
+    if (!anchor.sp) return leaf_add_run(walk, anchor);
     uint32_t count = stack->count;
     bool is_interrupted = stack->walker.is_interrupted;
-    RunEnd end = is_interrupted ? leaf_add_run(walk) : add_from_anchor(walk, anchor);
+    RunEnd end = is_interrupted ? leaf_add_run(walk, anchor) : add_from_anchor(walk, anchor);
     if (end != RUN_BROKEN) return end;
     stack->count = count;
-    return is_interrupted ? add_from_anchor(walk, anchor) : leaf_add_run(walk);
+    return is_interrupted ? add_from_anchor(walk, anchor) : leaf_add_run(walk, anchor);
 }
 
 static bool is_plumbing(const Stack *stack, const Frame *frame) {
-    static const char *const libraries[] = {"/libjvm.so", "/libjli.so", "/libc.so", "/libpthread.so"};
+    static const char *const libraries[] = {"/libjvm.so", "/libjli.so", "/libc.so",
+                                            "/libpthread.so"};
     if (frame->origin != ORIGIN_NATIVE || frame->module == NO_MODULE) return false;
     for (size_t index = 0; index < LENGTH(libraries); index++)
         if (strstr(stack->target->modules->entries[frame->module].path, libraries[index]))
@@ -93,12 +94,15 @@ static WalkState walk_thread(Runtime *runtime, Stack *stack) {
 
     uintptr_t thread = java_threads_sample(&jvm->threads, stack->thread.tid, &stack->thread_handle);
     Position anchor = {0};
-    if (thread) anchor = java_frames_anchor(&jvm->vm, &walker->view, thread + jvm->vm.thread.anchor);
+    if (thread)
+        anchor = java_frames_anchor(&jvm->vm, &walker->view, thread + jvm->vm.thread.anchor);
     for (bool is_unsettled = is_deoptimizing(walk, thread);;) {
         add_native_run(walk);
-        if (walker->state == WALK_TOO_DEEP || (!anchor.sp && !is_in_java(walk))) return walker->state;
+        if (walker->state == WALK_TOO_DEEP || (!anchor.sp && !is_in_java(walk)))
+            return walker->state;
         if (is_unsettled)
-            return java_frames_add_mark(walk, MARK_DEOPTIMIZING) ? WALK_DEOPTIMIZING : WALK_TOO_DEEP;
+            return java_frames_add_mark(walk, MARK_DEOPTIMIZING) ? WALK_DEOPTIMIZING
+                                                                 : WALK_TOO_DEEP;
         RunEnd end = add_java_run(walk, anchor);
         if (end != RUN_COMPLETE) return end == RUN_BROKEN ? WALK_BAD_JAVA_FRAME : WALK_TOO_DEEP;
         set_registers(&walker->registers, walk->native_caller);
@@ -112,7 +116,8 @@ static WalkState walk_thread(Runtime *runtime, Stack *stack) {
 bool java_stack_find_top(const Jvm *jvm, uintptr_t thread, Registers *registers) {
     const Hotspot *vm = &jvm->vm;
     uintptr_t anchor = thread + vm->thread.anchor;
-    Position top = {FIELD(uintptr_t, anchor, vm->anchor.pc), FIELD(uintptr_t, anchor, vm->anchor.sp),
+    Position top = {FIELD(uintptr_t, anchor, vm->anchor.pc),
+                    FIELD(uintptr_t, anchor, vm->anchor.sp),
                     FIELD(uintptr_t, anchor, vm->anchor.fp)};
     if (top.sp && !top.pc) top.pc = ((const uintptr_t *)top.sp)[-1];
     set_registers(registers, top);

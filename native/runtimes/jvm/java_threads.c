@@ -82,7 +82,8 @@ void java_threads_confirm(JavaThreads *threads, uint64_t survey, const JavaThrea
 void java_threads_end_survey(JavaThreads *threads, uint64_t survey) {
     pthread_mutex_lock(&threads->lock);
     for (size_t slot = 0; slot < threads->slot_count; slot++)
-        if (threads->slots[slot].current.version % 2 == 0 && threads->slots[slot].confirmed <= survey)
+        if (threads->slots[slot].current.version % 2 == 0 &&
+            threads->slots[slot].confirmed <= survey)
             release(threads, slot);
     pthread_mutex_unlock(&threads->lock);
 }

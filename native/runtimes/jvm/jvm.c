@@ -37,9 +37,10 @@ static uint64_t interval_of(const Options *options, const char *name, uint64_t p
 
 static Wishes wishes_of(const Options *options) {
     uint64_t allocations = interval_of(options, "alloc", DEFAULT_ALLOCATION_INTERVAL);
-    return (Wishes){true, allocations,
-                    interval_of(options, "live", allocations ? allocations : DEFAULT_ALLOCATION_INTERVAL),
-                    interval_of(options, "lock", DEFAULT_LOCK_INTERVAL_NS)};
+    return (Wishes){
+        true, allocations,
+        interval_of(options, "live", allocations ? allocations : DEFAULT_ALLOCATION_INTERVAL),
+        interval_of(options, "lock", DEFAULT_LOCK_INTERVAL_NS)};
 }
 
 static bool is_too_old_for(const Hotspot *vm, const Wishes *wishes) {
@@ -50,7 +51,7 @@ const char *jvm_obstacle(const Options *options) {
     Hotspot vm;
     Wishes wishes = wishes_of(options);
     return hotspot_find(&vm) && !hotspot_read_layout(&vm) && is_too_old_for(&vm, &wishes) ? too_old
-                                                                                         : NULL;
+                                                                                          : NULL;
 }
 
 static Jvm *find_jvm(void) {
@@ -62,7 +63,8 @@ static Jvm *find_jvm(void) {
         jvm->vm = vm;
         java_stack_prepare(jvm);
     } else if (unknown) {
-        add_warning("Java frames are missing: this JVM is not a known HotSpot (it has no %s)", unknown);
+        add_warning("Java frames are missing: this JVM is not a known HotSpot (it has no %s)",
+                    unknown);
     } else {
         add_warning("Java frames are missing: %s",
                     MACHINE_IS_KNOWN ? "there is no memory for them" : "they need an x86-64 CPU");

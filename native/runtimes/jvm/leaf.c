@@ -10,7 +10,7 @@ enum { CONVINCING_STEPS = 4 };
 
 typedef struct {
     JavaWalk *walk;
-    Position at;
+    Position at, anchor;
     Transit transit;
     bool is_interrupted;
     RunEnd end;
@@ -33,7 +33,8 @@ static bool try_saved_fp(Leaf *leaf, uintptr_t slot) {
 }
 
 static bool try_live_fp(Leaf *leaf, uintptr_t slot) {
-    return try_caller(leaf, (Position){java_frames_word(leaf->walk, slot, 0), slot + WORD, leaf->at.fp});
+    return try_caller(leaf,
+                      (Position){java_frames_word(leaf->walk, slot, 0), slot + WORD, leaf->at.fp});
 }
 
 static bool is_nearby(const Leaf *leaf, uintptr_t address) {
@@ -48,7 +49,8 @@ static bool search(Leaf *leaf, uintptr_t from) {
     for (uintptr_t slot = from; slot < from + (uintptr_t)SEARCHED_WORDS * WORD; slot += WORD) {
         // If the frame pointer is below the slot, it has been saved and is not the caller's.
         if (leaf->at.fp > slot && try_live_fp(leaf, slot)) return true;
-        if (try_saved_fp(leaf, slot) || (leaf->at.fp <= slot && try_live_fp(leaf, slot))) return true;
+        if (try_saved_fp(leaf, slot) || (leaf->at.fp <= slot && try_live_fp(leaf, slot)))
+            return true;
     }
     return false;
 }
@@ -74,7 +76,8 @@ static bool from_compiled(Leaf *leaf, const Blob *blob) {
     uintptr_t pc = leaf->at.pc, sp = leaf->at.sp, built = sp + blob->frame_size - WORD;
     // A stub of the method's is on the way to a callee, and returns into the method itself.
     if (pc >= compiled_stubs(vm, blob) &&
-        java_frames_word(walk, sp, 0) - blob->start < blob->end - blob->start && try_live_fp(leaf, sp))
+        java_frames_word(walk, sp, 0) - blob->start < blob->end - blob->start &&
+        try_live_fp(leaf, sp))
         return true;
     FrameShape shape = SHAPE_BUILT;
     if (!blob->frame_size)
@@ -106,8 +109,9 @@ static bool try_with_entered_method(Leaf *leaf, bool (*guess)(Leaf *)) {
 
 static bool try_half_built_frame(Leaf *leaf) {
     Position caller = java_frames_caller_at(leaf->walk, return_slot_by_fp(leaf));
-    caller.sp = leaf->at.fp > leaf->at.sp ? java_frames_word(leaf->walk, leaf->at.fp, SLOT_CALLER_SP)
-                                          : leaf->transit.caller_sp;
+    caller.sp = leaf->at.fp > leaf->at.sp
+                    ? java_frames_word(leaf->walk, leaf->at.fp, SLOT_CALLER_SP)
+                    : leaf->transit.caller_sp;
     return try_caller(leaf, caller);
 }
 
@@ -160,6 +164,22 @@ static bool try_call_stub(Leaf *leaf) {
            try_caller(leaf, (Position){call, leaf->at.sp, leaf->at.fp});
 }
 
+// The JVM's own C++ calls a few stubs too, which are no part of any run of Java frames.
+static bool try_native_caller(Leaf *leaf) {
+    JavaWalk *walk = leaf->walk;
+    Walker *walker = &walk->stack->walker;
+    uintptr_t pc = java_frames_word(walk, leaf->at.sp, 0);
+    if (!leaf->is_interrupted ||
+        modules_find(walker->modules, &walker->view, &walker->search, pc) == NO_MODULE ||
+        !cpu_follows_call(&walker->view, pc))
+        return false;
+    walk->native_caller = (Position){pc, leaf->at.sp + WORD, leaf->at.fp};
+    walk->next_anchor = leaf->anchor;
+    walk->is_outermost = false;
+    leaf->end = RUN_COMPLETE;
+    return true;
+}
+
 static bool from_stub(Leaf *leaf, const Blob *blob) {
     uintptr_t sp = leaf->at.sp;
     if (!java_frames_add_stub(leaf->walk, blob, leaf->at.pc)) return false;
@@ -168,24 +188,29 @@ static bool from_stub(Leaf *leaf, const Blob *blob) {
         (leaf->end = java_frames_add(leaf->walk, leaf->at)) != RUN_BROKEN)
         return true;
     // An interpreted frame keeps a stack address where a stub's has none.
-    bool has_own_frame = is_nearby(leaf, leaf->at.fp) &&
-                         (leaf->at.fp == sp ||
-                          java_frames_word(leaf->walk, leaf->at.fp, SLOT_CALLER_SP) - leaf->at.fp >=
-                              NEARBY);
+    bool has_own_frame =
+        is_nearby(leaf, leaf->at.fp) &&
+        (leaf->at.fp == sp ||
+         java_frames_word(leaf->walk, leaf->at.fp, SLOT_CALLER_SP) - leaf->at.fp >= NEARBY);
     if (leaf->is_interrupted && leaf->at.fp != sp &&
         (try_live_fp(leaf, sp) || try_transit(leaf) || try_live_fp(leaf, sp + WORD)))
         return true;
     return (has_own_frame && try_saved_fp(leaf, return_slot_by_fp(leaf))) ||
-           (blob->frame_size && try_saved_fp(leaf, sp + blob->frame_size - WORD)) || search(leaf, sp);
+           (blob->frame_size && try_saved_fp(leaf, sp + blob->frame_size - WORD)) ||
+           try_native_caller(leaf) || search(leaf, sp);
 }
 
-RunEnd leaf_add_run(JavaWalk *walk) {
+RunEnd leaf_add_run(JavaWalk *walk, Position anchor) {
     Stack *stack = walk->stack;
     const Registers *registers = &stack->walker.registers;
     const uintptr_t *values = registers->values;
     uintptr_t fp = register_is_known(registers, REGISTER_FP) ? values[REGISTER_FP] : 0;
-    Leaf leaf = {walk, {values[REGISTER_PC], values[REGISTER_SP], fp},
-                 machine_transit(registers), stack->walker.is_interrupted, RUN_BROKEN};
+    Leaf leaf = {walk,
+                 {values[REGISTER_PC], values[REGISTER_SP], fp},
+                 anchor,
+                 machine_transit(registers),
+                 stack->walker.is_interrupted,
+                 RUN_BROKEN};
     Blob blob;
     bool is_known = code_cache_find(&walk->reader, leaf.at.pc, &blob);
     if (is_known && (blob.kind == BLOB_METHOD        ? from_compiled(&leaf, &blob)

@@ -8,5 +8,6 @@
 
 #include "runtimes/jvm/java_frames.h"
 
-// Starts at the walker's registers. A broken run ends with a mark for its cause.
-RunEnd leaf_add_run(JavaWalk *walk);
+// Starts at the walker's registers; `anchor` is the thread's. A broken run ends with a mark for its
+// cause.
+RunEnd leaf_add_run(JavaWalk *walk, Position anchor);

@@ -44,9 +44,7 @@ static FrameShape shape_in_prologue(const uint8_t *entry, const uint8_t *pc) {
     for (const uint8_t *code = entry; code < entry + MACHINE_CODE_MARGIN / 2 + 32; code++) {
         size_t length = reservation_length(code);
         if (!length) continue;
-        size_t pushed = code[-1] == PUSH_RBP                ? 1
-                        : follows(code, "\x55\x48\x8b\xec") ? 4
-                                                            : 0;
+        size_t pushed = code[-1] == PUSH_RBP ? 1 : follows(code, "\x55\x48\x8b\xec") ? 4 : 0;
         if (pc <= code - pushed) return SHAPE_BARE;
         if (pc <= code) return SHAPE_FP_SAVED;
         return !pushed && pc == code + length ? SHAPE_RESERVED : SHAPE_BUILT;
@@ -61,11 +59,11 @@ static bool follows_release(const uint8_t *code) {
 // What is left of a method once its frame is gone: a poll for a safepoint, or for an exception.
 static bool is_returning(const uint8_t *pc) {
     static const char *const endings[] = {
-        "\xc3",                         // ret
-        "\x0f\x87....\xc3",             // ja; ret
-        "\x0f\x85....\xc3",             // jne; ret
-        "\x41\x85\x02\xc3",             // test %eax, (%r10); ret
-        "\x85\x05....\xc3",             // test %eax, page(%rip); ret
+        "\xc3",                             // ret
+        "\x0f\x87....\xc3",                 // ja; ret
+        "\x0f\x85....\xc3",                 // jne; ret
+        "\x41\x85\x02\xc3",                 // test %eax, (%r10); ret
+        "\x85\x05....\xc3",                 // test %eax, page(%rip); ret
         "\x49\x3b\xa7....\x0f\x87....\xc3", // cmp word(%r15), %rsp; ja; ret
         "\x49\x3b\x67.\x0f\x87....\xc3",
     };

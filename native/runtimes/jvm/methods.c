@@ -122,7 +122,8 @@ static bool read_method(MethodReader *reader, uintptr_t address, Method *method)
     const uint8_t *header = reader->header;
     Entry *entry = (Entry *)reader->entry;
     if (!copy_header(reader, address, vm->method.size)) return false;
-    *entry = (Entry){.modifiers = FIELD(uint16_t, header, vm->method.modifiers) & DECLARED_MODIFIERS};
+    *entry =
+        (Entry){.modifiers = FIELD(uint16_t, header, vm->method.modifiers) & DECLARED_MODIFIERS};
     uintptr_t body = FIELD(uintptr_t, header, vm->method.body);
     if (!copy_header(reader, body, vm->body.size)) return false;
     method->code = body + vm->body.size;
@@ -163,8 +164,8 @@ bool methods_identify(MethodReader *reader, uintptr_t address, uintptr_t bytecod
     uint64_t key = memo_key(MEMO_METHOD, address, 0), era = current_era(reader);
     MemoValue known;
     if (memo_get(&reader->methods->memo, key, &known) && known.first >> 32 == era) {
-        *method = (Method){(NameId)known.first, (uintptr_t)(known.second >> 16),
-                           (uint16_t)known.second};
+        *method =
+            (Method){(NameId)known.first, (uintptr_t)(known.second >> 16), (uint16_t)known.second};
         if (is_same_method(reader, address, bytecode, method)) return true;
     }
     if (!read_method(reader, address, method)) return false;

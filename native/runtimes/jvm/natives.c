@@ -3,8 +3,6 @@
 
 #include "runtimes/jvm/natives.h"
 
-#include <dlfcn.h>
-
 #include "runtimes/jvm/agent.h"
 
 // The JVM prints a warning unless the JDK's methods are bound by a call from a class of the boot
@@ -12,26 +10,26 @@
 //
 //     final class jfrtool.Binder { static void enter() { bind(); } static native void bind(); }
 static const char binder_class[] =
-    "\xca\xfe\xba\xbe\0\0\0\x32"           // version 50
-    "\0\x0b"                               // ten constants:
-    "\x01\0\x0ejfrtool/Binder"             // 1
-    "\x07\0\x01"                           // 2, that class
-    "\x01\0\x10java/lang/Object"           // 3
-    "\x07\0\x03"                           // 4, that class
-    "\x01\0\5enter"                        // 5
-    "\x01\0\4bind"                         // 6
-    "\x01\0\x03()V"                        // 7
-    "\x0c\0\x06\0\x07"                     // 8, bind()V
-    "\x0a\0\x02\0\x08"                     // 9, Binder.bind()V
-    "\x01\0\4Code"                         // 10
-    "\0\x30\0\x02\0\x04\0\0\0\0"           // final, extends Object; no interfaces or fields
-    "\0\x02"                               // two methods:
-    "\x01\x08\0\x06\0\x07\0\0"             // static native bind
-    "\0\x08\0\x05\0\x07\0\x01"             // static enter, with
-    "\0\x0a\0\0\0\x10\0\0\0\0\0\0\0\x04"   // four bytes of code:
-    "\xb8\0\x09\xb1"                       // invokestatic bind; return
-    "\0\0\0\0"                             // no handlers or attributes
-    "\0\0";                                // nor has the class
+    "\xca\xfe\xba\xbe\0\0\0\x32"         // version 50
+    "\0\x0b"                             // ten constants:
+    "\x01\0\x0ejfrtool/Binder"           // 1
+    "\x07\0\x01"                         // 2, that class
+    "\x01\0\x10java/lang/Object"         // 3
+    "\x07\0\x03"                         // 4, that class
+    "\x01\0\5enter"                      // 5
+    "\x01\0\4bind"                       // 6
+    "\x01\0\x03()V"                      // 7
+    "\x0c\0\x06\0\x07"                   // 8, bind()V
+    "\x0a\0\x02\0\x08"                   // 9, Binder.bind()V
+    "\x01\0\4Code"                       // 10
+    "\0\x30\0\x02\0\x04\0\0\0\0"         // final, extends Object; no interfaces or fields
+    "\0\x02"                             // two methods:
+    "\x01\x08\0\x06\0\x07\0\0"           // static native bind
+    "\0\x08\0\x05\0\x07\0\x01"           // static enter, with
+    "\0\x0a\0\0\0\x10\0\0\0\0\0\0\0\x04" // four bytes of code:
+    "\xb8\0\x09\xb1"                     // invokestatic bind; return
+    "\0\0\0\0"                           // no handlers or attributes
+    "\0\0";                              // nor has the class
 
 static struct {
     jclass type;
@@ -44,7 +42,8 @@ static void bind_pending(JNIEnv *jni, jclass binder) {
     pending.is_done = CALL(RegisterNatives, jni, pending.type, &pending.method, 1) == 0;
 }
 
-static JNINativeMethod native_method(const char *name, const char *descriptor, AnyFunction function) {
+static JNINativeMethod native_method(const char *name, const char *descriptor,
+                                     AnyFunction function) {
     return (JNINativeMethod){(char *)name, (char *)descriptor, (void *)(uintptr_t)function};
 }
 

@@ -29,8 +29,9 @@ static pid_t tid_of(uintptr_t thread) {
 
 static bool describe(JNIEnv *jni, jthread object, JavaThread *thread) {
     jvmtiThreadInfo info;
-    *thread = (JavaThread){.address = (uintptr_t)CALL(GetLongField, jni, object, agent.thread_address),
-                           .id = (uint64_t)CALL(GetLongField, jni, object, agent.thread_id)};
+    *thread =
+        (JavaThread){.address = (uintptr_t)CALL(GetLongField, jni, object, agent.thread_address),
+                     .id = (uint64_t)CALL(GetLongField, jni, object, agent.thread_id)};
     if (!thread->address || CALL(GetThreadInfo, agent.jvmti, object, &info)) return false;
     if (info.name) copy_name(thread, info.name);
     jvmti_free(agent.jvmti, info.name);
