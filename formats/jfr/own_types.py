@@ -1,6 +1,7 @@
 """The types that the sampler writes. `jfrtool.*` events hold what the JDK's types cannot."""
 
 from jfrtool.formats.jfr import standard_types as jdk
+from jfrtool.formats.jfr.java_types import JAVA_EVENTS
 from jfrtool.formats.jfr.metadata import STRING, Class, Field, Metadata
 
 
@@ -78,5 +79,6 @@ OWN_TYPES = Metadata.declare(
             jdk.reference("event", jdk.CLASS),
             Field("count", "long"),
         ),
+        *JAVA_EVENTS,
     )
 )

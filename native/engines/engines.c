@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 
+#include "runtimes/jvm/jvm.h"
 #include "sampler/shortfalls.h"
 #include "sampler/writer_thread.h"
 
@@ -16,6 +17,7 @@ static const Engine *const table[] = {
     &cpu_engine,
     &alloc_engine,
     &lock_engine,
+    &live_engine,
     NULL,
 };
 
@@ -31,6 +33,7 @@ static size_t find(const EventRequest *request) {
 
 size_t engines_hooks(const Options *options, HookList lists[MOST_ENGINE_HOOK_LISTS]) {
     size_t count = python_hook_lists(options, lists);
+    lists[count++] = jvm_hooks;
     bool is_listed[LENGTH(table)] = {false};
     for (size_t event = 0; event < options->event_count; event++) {
         size_t index = find(&options->events[event]);
@@ -42,6 +45,7 @@ size_t engines_hooks(const Options *options, HookList lists[MOST_ENGINE_HOOK_LIS
 }
 
 void engines_start(const Options *options) {
+    jvm_start(options);
     for (size_t index = 0; table[index]; index++) is_used[index] = false;
     for (size_t event = 0; event < options->event_count; event++) {
         size_t index = find(&options->events[event]);
@@ -61,12 +65,14 @@ void engines_stop(void) {
     for (size_t index = 0; table[index]; index++)
         if (is_used[index] && table[index]->stop) table[index]->stop();
     python_hooks_stop();
+    jvm_stop();
 }
 
 void engines_forget(void) {
     for (size_t index = 0; table[index]; index++)
         if (atomic_exchange(&is_used[index], false) && table[index]->forget) table[index]->forget();
     python_hooks_forget();
+    jvm_forget();
 }
 
 void engines_gather(Recording *recording, bool is_ending) {

@@ -4,7 +4,7 @@
 #include "engines/engine.h"
 #include "runtimes/cpython/hooks/hooks.h"
 
-enum { MOST_ENGINE_HOOK_LISTS = MOST_EVENTS + MOST_PYTHON_HOOK_LISTS };
+enum { MOST_ENGINE_HOOK_LISTS = MOST_EVENTS + MOST_PYTHON_HOOK_LISTS + 1 };
 
 // Stores the hooks that these options need, and returns how many lists that is.
 size_t engines_hooks(const Options *options, HookList lists[MOST_ENGINE_HOOK_LISTS]);

@@ -16,6 +16,8 @@ typedef enum {
     WALK_REACHED_ROOT,
     WALK_TOO_DEEP, // for the caller to give, when it has no room for more
     WALK_INTERPRETER_BUSY,
+    WALK_DEOPTIMIZING,
+    WALK_BAD_JAVA_FRAME,
     WALK_UNKNOWN_CODE,
     WALK_NO_UNWIND_INFO,
     WALK_BAD_UNWIND_INFO,
