@@ -18,6 +18,7 @@ from jfrtool.formats.request import Harvest
 # A smaller share takes longer to join than to read. Each process builds a tree of its own.
 MIN_SHARE_BYTES = 2**24
 MAX_PROCESSES = 4
+_LARGE_BLOCK_BYTES = 2**23
 # A Python that was built against an old C library lacks it.
 _CAN_FORK = sys.platform == "linux" and hasattr(os, "memfd_create")
 
@@ -30,6 +31,9 @@ def usable_cores() -> int:
 
 class ForkingRecording(Recording):
     def read_into(self, harvest: Harvest) -> None:
+        # Once it has freed a large block, glibc keeps smaller ones for the next chunk, rather
+        # than hand them back and fault them in again.
+        bytes(_LARGE_BLOCK_BYTES)
         shares = _shares(self.chunks)
         if len(shares) < 2 or self.texts or not _CAN_FORK:
             super().read_into(harvest)

@@ -32,6 +32,9 @@ def translate_legacy(
 def varints(column: Column, /) -> bytes:
     """Each number as a JFR varint. Below 2^63 that is also LEB128."""
 
+def renumbered(column: Column, new_numbers: Column, /) -> bytes:
+    """Each number replaced by the one at that position in `new_numbers`."""
+
 def byte_planes(column: Column, as_distance: bool, /) -> tuple[bytes, ...]:
     """Each number's lowest byte, then each one's next, up to eight; just one byte where all are
     equal. As a distance, a number is taken from its row's."""

@@ -212,10 +212,8 @@ class ProfileBuilder:
         nodes = self.tree.graft(
             profile.parents, profile.labels, labels, nodes, groups, zeros(1), False
         )
-        new_numbers = [self.threads[thread] for thread in profile.threads]
-        if new_numbers == [*range(len(new_numbers))]:
-            return nodes, threads
-        return nodes, column(map(new_numbers.__getitem__, numbers(threads)))
+        new_numbers = column(self.threads[thread] for thread in profile.threads)
+        return nodes, _decoder.renumbered(threads, new_numbers)
 
     def add_profile(self, profile: Profile) -> None:
         cells = profile.cells

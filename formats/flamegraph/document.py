@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jfrtool.formats.flamegraph.markup import escaped
+from jfrtool.formats.flamegraph.planes import Plane
 
 _FOLDER = Path(__file__).parent
 _STYLE_SHEETS = ("page.css", "views.css", "popovers.css", "narrow.css")
@@ -13,15 +14,24 @@ _ENTRY_SCRIPT = "main.js"
 
 
 def assemble(title: str, summary: str, data: dict[str, Any]) -> bytes:
-    parts = {
+    planes: list[Plane] = []
+
+    def refer_to(plane: Plane) -> dict[str, int]:
+        """Planes stand apart, as megabytes are slow to pass through JSON."""
+        planes.append(plane)
+        return {"word": len(planes) - 1}
+
+    texts = {
         "title": escaped(title),
         "summary": escaped(summary),
         "style": "".join(map(_read, _STYLE_SHEETS)),
         "script": "".join(_with_imports(_ENTRY_SCRIPT, set())),
         # Only `<` can end a script element, or start a comment in it.
-        "data": json.dumps(data, separators=(",", ":")).replace("<", r"\u003c"),
+        "data": json.dumps(data, separators=(",", ":"), default=refer_to).replace("<", r"\u003c"),
     }
-    return re.sub(r"/\*\{(\w+)\}\*/", lambda slot: parts[slot[1]], _read("page.html")).encode()
+    parts = {name.encode(): text.encode() for name, text in texts.items()}
+    parts[b"planes"] = b" ".join([plane.base64() for plane in planes])
+    return re.sub(rb"/\*\{(\w+)\}\*/", lambda slot: parts[slot[1]], _read("page.html").encode())
 
 
 def _with_imports(name: str, seen: set[str]) -> list[str]:

@@ -19,7 +19,7 @@ function reportFailure(error) {
 async function start() {
   /** @type {Payload} */
   const payload = JSON.parse(byId("data").textContent);
-  const recording = await unpackRecording(payload);
+  const recording = await unpackRecording(payload, byId("planes").textContent.trim().split(" "));
   const { comparison, view } = payload;
   const difference = comparison ? new Difference(recording.profiles, comparison) : null;
   if (difference) recording.profiles = difference.profiles;

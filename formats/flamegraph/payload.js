@@ -3,7 +3,8 @@
 import { sum } from "./numbers.js";
 
 /**
- * @typedef {{length: number, planes: (number | string)[]}} Planes
+ * @typedef {{length: number, planes: (number | {word: number})[]}} Planes Each is one byte
+ *   repeated, or says which of the words holds it.
  * @typedef {{name: string, legend: string, hue: number, saturation: number}} Kind
  * @typedef {{scale: number, isNormalized: boolean, noiseInStandardErrors: number}} Comparison
  * @typedef {Record<"nodes" | "threads" | "times_ns" | "weights" | "counts", Planes>} PackedCells
@@ -64,9 +65,10 @@ import { sum } from "./numbers.js";
 
 /**
  * @param {Payload} payload
+ * @param {string[]} words Deflated planes, in base64.
  * @returns {Promise<Recording>}
  */
-export async function unpackRecording(payload) {
+export async function unpackRecording(payload, words) {
   const frameNames = [...payload.frameNames];
   const kindOfFrame = [...payload.frameKinds];
   const marker = payload.kinds.findIndex((kind) => kind.name === "marker");
@@ -87,9 +89,9 @@ export async function unpackRecording(payload) {
   const nameOfFrame = Int32Array.from(frameNames, (name) => positions.get(name) ?? 0);
 
   const [parents, frames, profiles] = await Promise.all([
-    unpackIndexes(payload.parentDistances),
-    unpackIndexes(payload.labels),
-    Promise.all(payload.profiles.map(unpackProfile)),
+    unpackIndexes(payload.parentDistances, words),
+    unpackIndexes(payload.labels, words),
+    Promise.all(payload.profiles.map((profile) => unpackProfile(profile, words))),
   ]);
   for (let node = 0; node < parents.length; node++) parents[node] = node - parents[node];
   frames[0] = rootFrame;
@@ -97,30 +99,41 @@ export async function unpackRecording(payload) {
   return { kinds, names, nameOfFrame, kindOfFrame, rootFrame, threads, parents, frames, profiles };
 }
 
-/** @param {About & {cells: PackedCells}} profile */
-async function unpackProfile({ cells, ...about }) {
+/**
+ * @param {About & {cells: PackedCells}} profile
+ * @param {string[]} words
+ */
+async function unpackProfile({ cells, ...about }, words) {
   const [nodes, threads, times, weights, counts] = await Promise.all([
-    unpackIndexes(cells.nodes),
-    unpackIndexes(cells.threads),
-    unpackColumn(cells.times_ns),
-    unpackColumn(cells.weights),
-    unpackColumn(cells.counts),
+    unpackIndexes(cells.nodes, words),
+    unpackIndexes(cells.threads, words),
+    unpackColumn(cells.times_ns, words),
+    unpackColumn(cells.weights, words),
+    unpackColumn(cells.counts, words),
   ]);
   return { ...about, nodes, threads, times, weights, counts, total: sum(weights) };
 }
 
-/** @param {Planes} column */
-async function unpackIndexes(column) {
-  return new Int32Array(await unpackColumn(column));
+/**
+ * @param {Planes} column
+ * @param {string[]} words
+ */
+async function unpackIndexes(column, words) {
+  return new Int32Array(await unpackColumn(column, words));
 }
 
-/** @param {Planes} column */
-async function unpackColumn({ length, planes }) {
+/**
+ * @param {Planes} column
+ * @param {string[]} words
+ */
+async function unpackColumn({ length, planes }, words) {
   const values = new Float64Array(length);
   for (const [position, plane] of planes.entries()) {
     if (plane === 0) continue;
     const bytes =
-      typeof plane === "string" ? await inflate(plane) : new Uint8Array(length).fill(plane);
+      typeof plane === "number"
+        ? new Uint8Array(length).fill(plane)
+        : await inflate(words[plane.word]);
     addPlane(values, bytes, 256 ** position);
   }
   return values;

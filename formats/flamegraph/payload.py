@@ -3,15 +3,13 @@
 Nothing here is done per node or per cell in Python. The browser builds the trees.
 """
 
-import binascii
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from jfrtool.formats import _decoder
 from jfrtool.formats.calltree import View
 from jfrtool.formats.flamegraph import captions
 from jfrtool.formats.flamegraph.colours import KIND_COLOURS
+from jfrtool.formats.flamegraph.planes import split
 from jfrtool.formats.names import Frame
 from jfrtool.formats.profile import (
     MAX_GC_PAUSES,
@@ -22,8 +20,6 @@ from jfrtool.formats.profile import (
     Thread,
 )
 from jfrtool.formats.text import printable
-
-_BYTES_WORTH_THREADS = 2**20
 
 
 class _Stacks(NamedTuple):
@@ -36,23 +32,20 @@ class _Stacks(NamedTuple):
 
 
 def describe(profiles: Sequence[Profile], view: View) -> dict[str, Any]:
-    """All that the page needs, ready for JSON."""
+    """All that the page needs, ready for `document.assemble`."""
     stacks, cells = _on_one_tree(profiles)
     names = [frame.name for frame in stacks.frames]
     kind_numbers = {kind: number for number, kind in enumerate(KIND_COLOURS)}
-    data: dict[str, Any] = {
+    return {
         "view": view._asdict(),
         "kinds": [{"name": kind, **each._asdict()} for kind, each in KIND_COLOURS.items()],
         "frameNames": names if "".join(names).isprintable() else [*map(printable, names)],
         "frameKinds": [kind_numbers[frame.kind] for frame in stacks.frames],
         "threads": [[printable(f"{t}"), printable(f"{t.process}")] for t in stacks.threads],
-        "parentDistances": _planes(stacks.parents, as_distance=True),
-        "labels": _planes(stacks.labels),
+        "parentDistances": split(stacks.parents, as_distance=True),
+        "labels": split(stacks.labels, repeats=True),
         "profiles": [_describe_profile(*pair, view) for pair in zip(profiles, cells, strict=True)],
     }
-    cell_columns = [column for each in data["profiles"] for column in each["cells"].values()]
-    _pack([data["parentDistances"], data["labels"], *cell_columns])
-    return data
 
 
 def _on_one_tree(profiles: Sequence[Profile]) -> tuple[_Stacks, list[Cells]]:
@@ -75,7 +68,7 @@ def _describe_profile(profile: Profile, cells: Cells, view: View) -> dict[str, A
         "facts": [*map(printable, captions.facts(profile))],
         "notes": [*map(printable, profile.notes), *captions.view_notes(view)],
         "clock": _clock(profile),
-        "cells": {name: _planes(column) for name, column in cells._asdict().items()},
+        "cells": {name: split(column) for name, column in cells._asdict().items()},
     }
 
 
@@ -89,33 +82,3 @@ def _clock(profile: Profile) -> dict[str, Any] | None:
         "pauses": origin.gc_pauses,
         "hasAllPauses": len(origin.gc_pauses) < MAX_GC_PAUSES,
     }
-
-
-def _planes(column: bytes, as_distance: bool = False) -> dict[str, Any]:
-    """The first byte of every number, then the second, and so on.
-
-    Most planes are one byte repeated, and the rest deflate to a quarter of the size of varints.
-    """
-    planes = _decoder.byte_planes(column, as_distance)
-    return {"length": len(column) // 8, "planes": [*planes]}
-
-
-def _pack(columns: list[dict[str, Any]]) -> None:
-    """Deflates their planes in place. Of a large profile that takes longer than all else here."""
-    planes = [plane for column in columns for plane in column["planes"]]
-    packed: Iterator[int | str]
-    if sum(map(len, planes)) < _BYTES_WORTH_THREADS:
-        packed = map(_packed, planes)
-    else:
-        from concurrent.futures import ThreadPoolExecutor
-
-        with ThreadPoolExecutor(4) as pool:
-            packed = pool.map(_packed, planes)
-    for column in columns:
-        column["planes"] = [next(packed) for _ in column["planes"]]
-
-
-def _packed(plane: bytes) -> int | str:
-    if len(plane) <= 1:
-        return sum(plane)
-    return binascii.b2a_base64(zlib.compress(plane, 1), newline=False).decode()

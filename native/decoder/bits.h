@@ -3,6 +3,10 @@
 
 #include <stdint.h>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #define TOP_BITS 0x8080808080808080U
 
 static inline uint64_t load_little_endian(const uint8_t *b) {
@@ -14,8 +18,13 @@ static inline uint64_t load_little_endian(const uint8_t *b) {
 // Bit n is the top bit of byte n, for 64 bytes.
 static inline uint64_t gather_top_bits(const uint8_t *bytes) {
     uint64_t bits = 0;
+#ifdef __SSE2__
+    for (int at = 0; at < 64; at += 16)
+        bits |= (uint64_t)_mm_movemask_epi8(_mm_loadu_si128((const void *)(bytes + at))) << at;
+#else
     for (int at = 0; at < 64; at += 8)
         bits |= (load_little_endian(bytes + at) & TOP_BITS) * 0x0002040810204081U >> 56 << at;
+#endif
     return bits;
 }
 

@@ -8,6 +8,13 @@ enum { NS_PER_SECOND = 1000000000, MAX_TEXT_HOPS = 8 };
 int64_t clock_span_ns(const Clock *clock, int64_t ticks) {
     int64_t rate = clock->ticks_per_second;
     if (rate == NS_PER_SECOND || ticks == INT64_MIN || ticks == INT64_MAX) return ticks;
+    double estimate = (double)ticks * clock->ns_per_tick;
+    if (ticks >= 0 && estimate < 0x1p48 && rate <= INT64_MAX / NS_PER_SECOND) {
+        // Dividing is slow. This is off by one at most, and the remainder says which way.
+        int64_t ns = (int64_t)estimate;
+        int64_t left = (int64_t)((uint64_t)ticks * NS_PER_SECOND - (uint64_t)ns * (uint64_t)rate);
+        return ns + (left >= rate) - (left < 0);
+    }
     int64_t rest = ticks % rate;
     int64_t rest_ns = rate <= INT64_MAX / NS_PER_SECOND
                           ? rest * NS_PER_SECOND / rate
@@ -123,7 +130,8 @@ static PyObject *chunk_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUS
         return NULL;
     }
     chunk->layout = (Layout *)Py_NewRef((PyObject *)layout);
-    chunk->clock = (Clock){start_ns, start_ticks, rate};
+    chunk->clock =
+        (Clock){start_ns, start_ticks, rate, rate > 0 ? NS_PER_SECOND / (double)rate : 0};
     bool copied =
         buffer_append(&chunk->checkpoints, checkpoints.values, (size_t)checkpoints.view.len) &&
         buffer_append(&chunk->spans, spans.values, (size_t)spans.view.len);

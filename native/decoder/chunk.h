@@ -18,6 +18,7 @@ typedef struct {
     int64_t start_ns;
     int64_t start_ticks;
     int64_t ticks_per_second;
+    double ns_per_tick;
 } Clock;
 
 typedef struct {

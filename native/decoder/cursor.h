@@ -49,7 +49,24 @@ static inline uint64_t cursor_big_endian(Cursor *cursor, int bytes) {
 }
 
 // Seven bits a byte, lowest first; a ninth byte gives eight and ends the number.
+enum { LONGEST_VARINT = 9 };
+
+// For a caller that knows LONGEST_VARINT bytes to be left.
+static inline uint64_t unchecked_varint(const uint8_t **at) {
+    const uint8_t *bytes = *at;
+    uint64_t value = bytes[0], byte = value;
+    int size = 1;
+    // Subtracting one cancels the top bit of the byte before.
+    for (; size < LONGEST_VARINT && byte >= 0x80; size++) {
+        byte = bytes[size];
+        value += (byte - 1) << 7 * size;
+    }
+    *at = bytes + size;
+    return value;
+}
+
 static inline uint64_t cursor_varint(Cursor *cursor) {
+    if (cursor_left(cursor) >= LONGEST_VARINT) return unchecked_varint(&cursor->at);
     uint64_t value = 0;
     for (int shift = 0; shift < 56; shift += 7) {
         uint64_t byte = cursor_byte(cursor);

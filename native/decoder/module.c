@@ -14,6 +14,7 @@ static PyMethodDef functions[] = {
     {"metadata_span", metadata_span, METH_VARARGS, NULL},
     {"metadata_tree", metadata_tree, METH_VARARGS, NULL},
     {"translate_legacy", translate_legacy, METH_VARARGS, NULL},
+    {"renumbered", column_renumbered, METH_VARARGS, NULL},
     {"byte_planes", column_byte_planes, METH_VARARGS, NULL},
     {"write_paths", write_paths, METH_VARARGS, NULL},
     {"varints", column_varints, METH_VARARGS, NULL},

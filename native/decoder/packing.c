@@ -15,24 +15,55 @@ PyObject *column_varints(PyObject *Py_UNUSED(module), PyObject *args) {
     return take_bytes(&packed);
 }
 
-static uint64_t value_at(const Column *column, size_t row, bool as_distance) {
-    return as_distance ? row - (uint64_t)column->values[row] : (uint64_t)column->values[row];
+PyObject *column_renumbered(PyObject *Py_UNUSED(module), PyObject *args) {
+    Column column, numbers;
+    if (!PyArg_ParseTuple(args, "O&O&", column_converter, &column, column_converter, &numbers))
+        return NULL;
+    Buffer renumbered = {0};
+    for (size_t row = 0; row < column.count; row++) {
+        uint64_t old = (uint64_t)column.values[row];
+        if (old >= numbers.count) {
+            PyErr_SetString(PyExc_IndexError, "a column refers to a row that does not exist");
+            break;
+        }
+        PUSH(int64_t, renumbered, numbers.values[old]);
+    }
+    PyBuffer_Release(&column.view);
+    PyBuffer_Release(&numbers.view);
+    return take_bytes(&renumbered);
+}
+
+// Written so that the compiler can take many rows at a time.
+static void fill_plane(uint8_t *restrict bytes, const int64_t *values, size_t count, int shift,
+                       bool as_distance) {
+    if (as_distance)
+        for (size_t row = 0; row < count; row++)
+            bytes[row] = (uint8_t)((row - (uint64_t)values[row]) >> shift);
+    else
+        for (size_t row = 0; row < count; row++)
+            bytes[row] = (uint8_t)((uint64_t)values[row] >> shift);
+}
+
+static uint64_t varying_bits(const int64_t *values, size_t count, bool as_distance) {
+    uint64_t in_any = 0, in_all = UINT64_MAX;
+    for (size_t row = 0; row < count; row++) {
+        uint64_t value = as_distance ? row - (uint64_t)values[row] : (uint64_t)values[row];
+        in_any |= value;
+        in_all &= value;
+    }
+    return in_any & ~in_all;
 }
 
 PyObject *column_byte_planes(PyObject *Py_UNUSED(module), PyObject *args) {
     Column column;
     int as_distance;
     if (!PyArg_ParseTuple(args, "O&p", column_converter, &column, &as_distance)) return NULL;
-    uint64_t first = column.count ? value_at(&column, 0, as_distance) : 0, varying = 0;
-    for (size_t row = 0; row < column.count; row++)
-        varying |= value_at(&column, row, as_distance) ^ first;
+    uint64_t varying = varying_bits(column.values, column.count, as_distance);
     Buffer planes[PLANES] = {{0}};
     for (int at = 0; at < PLANES; at++) {
         size_t size = varying >> 8 * at & 0xff ? column.count : column.count > 0;
         if (!buffer_reserve(&planes[at], size)) break;
-        uint8_t *bytes = planes[at].data;
-        for (size_t row = 0; row < size; row++)
-            bytes[row] = (uint8_t)(value_at(&column, row, as_distance) >> 8 * at);
+        fill_plane(planes[at].data, column.values, size, 8 * at, as_distance);
         planes[at].size = size;
     }
     PyBuffer_Release(&column.view);

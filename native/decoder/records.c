@@ -11,6 +11,8 @@ typedef struct {
     size_t size;
     Buffer landmarks; // of int64_t, like the columns below
     IdMap row_of_type;
+    uint64_t last_type_id; // events come in runs of one type
+    uint32_t last_row;
 } Scan;
 
 enum { TYPE_IDS, COUNTS, CHAIN, CHECKPOINTS, METADATA, SPANS, SCAN_COLUMNS };
@@ -60,8 +62,11 @@ static uint64_t pad_size(const Scan *scan, size_t offset) {
 }
 
 static bool count_event(Scan *scan, uint64_t type_id, Buffer *columns) {
-    uint32_t row = idmap_get(&scan->row_of_type, type_id);
+    uint32_t row =
+        type_id == scan->last_type_id ? scan->last_row : idmap_get(&scan->row_of_type, type_id);
     if (row < ITEM_COUNT(int64_t, columns[COUNTS])) {
+        scan->last_type_id = type_id;
+        scan->last_row = row;
         ITEMS(int64_t, columns[COUNTS])[row]++;
         return true;
     }

@@ -5,6 +5,7 @@
 #include "decoder/cursor.h"
 
 enum { CHUNK_HEADER_SIZE = 68, RECORD_METADATA = 0, RECORD_CHECKPOINT = 1 };
+enum { READ_AHEAD_BYTES = 1024 };
 
 typedef struct {
     uint64_t size;
@@ -13,6 +14,14 @@ typedef struct {
 } Record;
 
 static inline Record record_at(const uint8_t *data, size_t end, uint64_t offset) {
+    if (offset < end && end - offset > READ_AHEAD_BYTES) {
+        const uint8_t *start = data + offset, *at = start;
+        // Records are read in order, but a CPU does not look ahead into the next page by itself.
+        PREFETCH(start + READ_AHEAD_BYTES);
+        uint64_t size = unchecked_varint(&at), type_id = unchecked_varint(&at);
+        if (size <= READ_AHEAD_BYTES && start + size >= at)
+            return (Record){size, type_id, {at, start + size, false}};
+    }
     Record record = {.body = cursor_at(data, end, offset)};
     record.size = cursor_varint(&record.body);
     record.type_id = cursor_varint(&record.body);

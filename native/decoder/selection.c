@@ -15,7 +15,9 @@ typedef enum { LEAF_CLASS, LEAF_METHOD, LEAF_METHOD_UNLESS_TOP } Leaf;
 // event.
 typedef struct {
     PyObject *function;
-    IdMap answers; // each plus one
+    IdMap answers;       // each plus one
+    uint64_t last_key;   // events come in runs from one thread
+    int64_t last_answer; // to that key, plus one; 0 if there is none, or it dropped the event
 } Question;
 
 // The same as Python's `Query`. Field positions are -1 where they do not apply.
@@ -34,6 +36,8 @@ typedef struct {
     PyObject *description;
     Buffer queries; // of Query
     IdMap query_of_type_id;
+    uint64_t last_type_id; // events come in runs of one type
+    Query *last_query;     // null if that type is not asked for
     long long from_ns, to_ns;
     unsigned required_marks;
 
@@ -44,9 +48,7 @@ typedef struct {
     size_t offset;
 } Selection;
 
-static int64_t ask(Question *question, const Slot *slots, int position) {
-    if (question->function == Py_None) return 0;
-    uint64_t key = varint_at(slots, position);
+static int64_t answer_to(Question *question, uint64_t key) {
     uint32_t known = idmap_get(&question->answers, key);
     if (known != ABSENT) return (int64_t)known - 1;
     PyObject *object = PyObject_CallFunction(question->function, "K", (unsigned long long)key);
@@ -57,7 +59,17 @@ static int64_t ask(Question *question, const Slot *slots, int position) {
     return PyErr_Occurred() ? -2 : answer;
 }
 
-static double number_at(const Selection *selection, const Query *query, int position) {
+static inline int64_t ask(Question *question, const Slot *slots, int position) {
+    if (question->function == Py_None) return 0;
+    uint64_t key = varint_at(slots, position);
+    if (question->last_answer > 0 && key == question->last_key) return question->last_answer - 1;
+    int64_t answer = answer_to(question, key);
+    question->last_key = key;
+    question->last_answer = answer + 1;
+    return answer;
+}
+
+static inline double number_at(const Selection *selection, const Query *query, int position) {
     const Field *field = &query->type->fields[position];
     const Slot *slot = &selection->slots[position];
     if (field->ticks) return (double)clock_span_ns(&selection->chunk->clock, (int64_t)slot->varint);
@@ -120,19 +132,42 @@ static Verdict read_row(Selection *selection, Query *query, Row *row) {
     return KEPT;
 }
 
+// The usual event is only varints, and far enough from the chunk's end to check bounds once.
+static bool read_usual_slots(const Chunk *chunk, Cursor body, const Type *type, Slot *slots) {
+    Cursor rest = chunk_cursor(chunk, body.at);
+    if (type->kind != KIND_STRUCT || !type->varints ||
+        cursor_left(&rest) < (size_t)LONGEST_VARINT * type->varints)
+        return false;
+    const uint8_t *at = body.at;
+    for (const Slot *end = slots + type->varints; slots < end; slots++) {
+        slots->start = at;
+        slots->varint = unchecked_varint(&at);
+    }
+    return at <= body.end;
+}
+
+static void switch_type(Selection *selection, uint64_t type_id) {
+    uint32_t index = idmap_get(&selection->query_of_type_id, type_id);
+    selection->last_type_id = type_id;
+    selection->last_query = index == ABSENT ? NULL : &ITEMS(Query, selection->queries)[index];
+}
+
 static Verdict read_record(Selection *selection, size_t span_end, Row *row) {
     Chunk *chunk = selection->chunk;
     size_t offset = selection->offset;
     Record record = record_at(chunk->view.buf, span_end, offset);
     // Within a span, only a final pad can overrun.
     selection->offset = record.body.failed ? span_end : offset + (size_t)record.size;
-    uint32_t index = idmap_get(&selection->query_of_type_id, record.type_id);
-    if (index == ABSENT || record.body.failed) return DROPPED;
-    Query *query = &ITEMS(Query, selection->queries)[index];
-    read_slots(&record.body, query->type, selection->slots);
-    if (record.body.failed) {
-        note_malformed(&chunk->malformed_events, offset, record.size);
-        return DROPPED;
+    if (record.type_id != selection->last_type_id) switch_type(selection, record.type_id);
+    Query *query = selection->last_query;
+    if (!query || record.body.failed) return DROPPED;
+    if (!read_usual_slots(chunk, record.body, query->type, selection->slots)) {
+        Cursor body = record.body;
+        read_slots(&body, query->type, selection->slots);
+        if (body.failed) {
+            note_malformed(&chunk->malformed_events, offset, record.size);
+            return DROPPED;
+        }
     }
     row->values[OFFSETS] = (int64_t)offset;
     return read_row(selection, query, row);
@@ -159,6 +194,8 @@ static bool add_rows(Selection *selection, Row *rows, size_t count, Buffer *colu
     for (const Row *row = rows; row < end; row++)
         if (row->trace && !row->trace->node.id) stacks_prefetch_frames(stacks, row->trace);
     size_t kept = ITEM_COUNT(int64_t, columns[0]);
+    int64_t *values[BATCH_COLUMNS];
+    for (int at = 0; at < BATCH_COLUMNS; at++) values[at] = ITEMS(int64_t, columns[at]);
     for (Row *row = rows; row < end; row++) {
         if (row->trace) {
             Marked node = resolve_stack(stacks, row);
@@ -166,8 +203,7 @@ static bool add_rows(Selection *selection, Row *rows, size_t count, Buffer *colu
             if (node.marks != selection->required_marks) continue;
             row->values[NODES] = node.id;
         }
-        for (int at = 0; at < BATCH_COLUMNS; at++)
-            ITEMS(int64_t, columns[at])[kept] = row->values[at];
+        for (int at = 0; at < BATCH_COLUMNS; at++) values[at][kept] = row->values[at];
         kept++;
     }
     for (int at = 0; at < BATCH_COLUMNS; at++) columns[at].size = kept * sizeof(int64_t);
@@ -184,7 +220,8 @@ static bool fill_batch(Selection *selection, Buffer *columns) {
     while (span_end && ITEM_COUNT(int64_t, columns[0]) + GROUP_ROWS <= BATCH_ROWS) {
         Row rows[GROUP_ROWS];
         size_t count = 0;
-        while (count < GROUP_ROWS && (span_end = find_next_record(selection))) {
+        span_end = find_next_record(selection);
+        while (count < GROUP_ROWS && selection->offset < span_end) {
             Verdict verdict = read_record(selection, span_end, &rows[count]);
             if (verdict == ERROR) return false;
             count += verdict == KEPT;
@@ -238,6 +275,7 @@ static bool prepare(Selection *selection) {
         if (query.resolves_stack && query.stack >= 0)
             selection->trace_type = query.type->fields[query.stack].type;
     }
+    switch_type(selection, 0);
     selection->slots = calloc((size_t)layout->most_fields + 1, sizeof(Slot));
     if (selection->table || !selection->resolves_stacks) return selection->slots;
     PyErr_SetString(PyExc_TypeError, "resolving stacks needs a FrameTable");

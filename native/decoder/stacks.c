@@ -52,7 +52,7 @@ bool stacks_prepare(Chunk *chunk, FrameTable *table, const Type *trace_type) {
     size_t methods = ITEM_COUNT(Entry, stacks->method_pool->entries);
     stacks->method_subjects = calloc(methods + 1, sizeof(uint32_t));
     if (stacks->slots && stacks->traces && stacks->method_subjects &&
-        idmap_reserve(&stacks->label_of_bytes, methods))
+        idmap_reserve(&stacks->label_of_bytes, 2 * methods))
         return true;
     stacks_free(stacks);
     chunk->stacks = NULL;
@@ -124,29 +124,40 @@ static uint32_t read_any_frame(Stacks *stacks, Cursor *frames, uint32_t *method)
 
 // The usual frame is four varints: a method in under 8 bytes, two that do not matter here, and a
 // type in one byte. Its label goes by the bytes of the first and last, so nothing is decoded.
-static uint32_t read_frame(Stacks *stacks, Cursor *frames) {
-    uint32_t method;
-    if (!stacks->has_usual_frames || cursor_left(frames) < 16)
-        return read_any_frame(stacks, frames, &method);
-    uint64_t head = load_little_endian(frames->at), method_end = ~head & TOP_BITS >> 8;
-    if (!method_end) return read_any_frame(stacks, frames, &method);
-    const uint8_t *rest = frames->at + lowest_bit(method_end) / 8 + 1;
+// Reads up to 16 bytes, and gives the frame's end, or null if it is unusual.
+static inline const uint8_t *usual_frame(const uint8_t *start, uint64_t *bytes) {
+    uint64_t head = load_little_endian(start), method_end = ~head & TOP_BITS >> 8;
+    if (!method_end) return NULL;
+    const uint8_t *rest = start + lowest_bit(method_end) / 8 + 1;
     uint64_t second_end = ~load_little_endian(rest) & TOP_BITS;
     second_end &= second_end - 1;
-    if (!second_end) return read_any_frame(stacks, frames, &method);
+    if (!second_end) return NULL;
     const uint8_t *type = rest + lowest_bit(second_end) / 8 + 1;
-    if (*type >= 0x80) return read_any_frame(stacks, frames, &method);
+    *bytes = (head & (method_end ^ (method_end - 1))) | (uint64_t)*type << 56;
+    return *type < 0x80 ? type + 1 : NULL;
+}
 
-    uint64_t bytes = (head & (method_end ^ (method_end - 1))) | (uint64_t)*type << 56;
-    uint32_t label = idmap_get(&stacks->label_of_bytes, bytes);
-    if (label == ABSENT)
-        return remember(&stacks->label_of_bytes, bytes, read_any_frame(stacks, frames, &method));
-    frames->at = type + 1;
-    return label;
+// Gives the label of the frame at `*at`, and moves past it.
+static inline uint32_t read_frame(Stacks *stacks, const uint8_t **at) {
+    Cursor frames = chunk_cursor(stacks->chunk, *at);
+    uint64_t bytes;
+    const uint8_t *usual_end =
+        stacks->has_usual_frames && cursor_left(&frames) >= 16 ? usual_frame(*at, &bytes) : NULL;
+    uint32_t label = usual_end ? idmap_get(&stacks->label_of_bytes, bytes) : ABSENT, method;
+    if (label != ABSENT) {
+        *at = usual_end;
+        return label;
+    }
+    Cursor rest = frames; // so that only this one need be in memory
+    label = read_any_frame(stacks, &rest, &method);
+    *at = rest.at;
+    return usual_end ? remember(&stacks->label_of_bytes, bytes, label) : label;
 }
 
 static size_t common_suffix(const uint8_t *one_end, const uint8_t *other_end, size_t most) {
     size_t size = 0;
+    while (size + 16 <= most && memcmp(one_end - size - 16, other_end - size - 16, 16) == 0)
+        size += 16;
     while (size + 8 <= most && memcmp(one_end - size - 8, other_end - size - 8, 8) == 0) size += 8;
     return size;
 }
@@ -164,15 +175,15 @@ static Marked resolve_frames(Stacks *stacks, Cursor frames, size_t depth, Marked
         shared_bytes = common_suffix(end, stacks->last_end, left < most ? left : most);
     }
     levels[0] = (Level){.node = root};
-    frames = chunk_cursor(stacks->chunk, frames.at);
+    const uint8_t *at = frames.at;
     size_t level = depth;
-    for (; level > 0 && frames.at <= end; level--) {
-        uint32_t bytes = (uint32_t)(end - frames.at);
+    for (; level > 0 && at <= end; level--) {
+        uint32_t bytes = (uint32_t)(end - at);
         if (bytes <= shared_bytes && level < known && levels[level].bytes == bytes) break;
         levels[level].bytes = bytes;
-        if ((levels[level].label = read_frame(stacks, &frames)) == ABSENT) return FAILED;
+        if ((levels[level].label = read_frame(stacks, &at)) == ABSENT) return FAILED;
     }
-    if (frames.at > end) return root; // the file is changing under us
+    if (at > end) return root; // the file is changing under us
     Marked node = levels[level].node;
     while (level++ < depth)
         node = levels[level].node = frame_table_extend(stacks->table, node, levels[level].label);
@@ -233,16 +244,7 @@ void stacks_resolve(Stacks *stacks, Trace *trace) {
                       : resolve_trace(stacks, (uint32_t)(trace - stacks->traces));
 }
 
-static Marked add_leaf(Stacks *stacks, Trace *trace, uint32_t label) {
-    if (label == ABSENT) return FAILED;
-    if (trace->last_leaf != label + 1) {
-        trace->last_leaf = label + 1;
-        trace->with_leaf = frame_table_extend(stacks->table, trace->node, label);
-    }
-    return trace->with_leaf;
-}
-
-Marked stacks_add_class(Stacks *stacks, Trace *trace, const Type *type, uint64_t key) {
+Marked stacks_add_other_class(Stacks *stacks, Trace *trace, const Type *type, uint64_t key) {
     if (type != stacks->class_type) idmap_free(&stacks->class_labels);
     stacks->class_type = type;
     uint32_t known = idmap_get(&stacks->class_labels, key);
@@ -256,7 +258,10 @@ Marked stacks_add_class(Stacks *stacks, Trace *trace, const Type *type, uint64_t
         }
         if (!idmap_put(&stacks->class_labels, key, known)) return FAILED;
     }
-    return known ? add_leaf(stacks, trace, known - 1) : trace->node;
+    trace->class_type = type;
+    trace->class_key = key;
+    return trace->with_class =
+               known ? frame_table_extend(stacks->table, trace->node, known - 1) : trace->node;
 }
 
 static uint32_t top_method(Stacks *stacks, const Trace *trace) {
@@ -273,5 +278,6 @@ Marked stacks_add_method(Stacks *stacks, Trace *trace, uint64_t key, bool unless
     uint32_t method = method_subject(stacks, key);
     if (method == BLANK_SUBJECT || (unless_on_top && method == top_method(stacks, trace)))
         return trace->node;
-    return add_leaf(stacks, trace, frame_table_label(stacks->table, method, BLANK_SUBJECT, 0));
+    uint32_t label = frame_table_label(stacks->table, method, BLANK_SUBJECT, 0);
+    return frame_table_extend(stacks->table, trace->node, label);
 }

@@ -5,9 +5,11 @@
 #include "decoder/frames.h"
 
 typedef struct {
-    Marked node;        // its id is 0 until the trace is resolved
-    uint32_t last_leaf; // the label last added to it, plus one, and the node that this gave
-    Marked with_leaf;
+    Marked node; // its id is 0 until the trace is resolved
+    // The class that was last added on top, and the node that this gave. It is mostly the same.
+    const Type *class_type;
+    uint64_t class_key;
+    Marked with_class;
 } Trace;
 
 // A frame of the trace that was resolved last.
@@ -60,8 +62,8 @@ static inline Trace *stacks_find(Stacks *stacks, uint64_t key) {
         stacks->chunk->unresolved_stacks += key != 0;
         return &stacks->no_trace;
     }
-    PREFETCH(&stacks->traces[entry]);
-    PREFETCH(&ITEMS(Entry, stacks->trace_pool->entries)[entry]);
+    PREFETCH(&stacks->traces[entry].node);
+    PREFETCH(&stacks->traces[entry].with_class);
     return &stacks->traces[entry];
 }
 
@@ -71,5 +73,11 @@ void stacks_prefetch_frames(const Stacks *stacks, const Trace *trace);
 void stacks_resolve(Stacks *stacks, Trace *trace);
 
 // Each gives the trace's node with a leaf added, or as it is if the key refers to nothing.
-Marked stacks_add_class(Stacks *stacks, Trace *trace, const Type *type, uint64_t key);
+Marked stacks_add_other_class(Stacks *stacks, Trace *trace, const Type *type, uint64_t key);
 Marked stacks_add_method(Stacks *stacks, Trace *trace, uint64_t key, bool unless_on_top);
+
+static inline Marked stacks_add_class(Stacks *stacks, Trace *trace, const Type *type,
+                                      uint64_t key) {
+    if (trace->class_type == type && trace->class_key == key) return trace->with_class;
+    return stacks_add_other_class(stacks, trace, type, key);
+}

@@ -4,12 +4,20 @@
 
 uint64_t hash_key;
 
+void *new_slots(size_t count, size_t size) {
+    enum { SMALLEST_PAGE = 4096 };
+    uint8_t *slots = calloc(count, size);
+    for (size_t at = 0; slots && at < count * size; at += SMALLEST_PAGE)
+        ((volatile uint8_t *)slots)[at] = 0;
+    return slots;
+}
+
 bool idmap_reserve(IdMap *map, size_t count) {
     if (count >= INT32_MAX / 2) return false;
     if (2 * count < map->capacity) return true;
     IdMap larger = {.capacity = 64, .shift = 58, .count = map->count};
     for (; larger.capacity <= 2 * count; larger.shift--) larger.capacity *= 2;
-    larger.slots = calloc(larger.capacity, sizeof(IdSlot));
+    larger.slots = new_slots(larger.capacity, sizeof(IdSlot));
     if (!larger.slots) return false;
     for (size_t at = 0; at < map->capacity; at++)
         if (map->slots[at].inverted_value)

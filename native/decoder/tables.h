@@ -13,6 +13,9 @@ static inline uint64_t hash_number(uint64_t number) {
     return (number ^ hash_key) * 0x9e3779b97f4a7c15U;
 }
 
+// Like calloc. A table is read before it is written, which would fault each new page twice.
+void *new_slots(size_t count, size_t size);
+
 typedef struct {
     uint64_t key;
     uint32_t inverted_value; // so that zeroed memory reads as ABSENT

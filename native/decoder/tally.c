@@ -87,9 +87,14 @@ static bool fit(Tally *tally) {
 }
 
 static uint32_t find_series(Tally *tally, uint32_t node, uint32_t thread) {
-    while (ITEM_COUNT(uint32_t, tally->first_series) <= node)
-        if (!PUSH(uint32_t, tally->first_series, ABSENT)) return ABSENT;
-    uint32_t *first = &ITEMS(uint32_t, tally->first_series)[node];
+    Buffer *firsts = &tally->first_series;
+    if (ITEM_COUNT(uint32_t, *firsts) <= node) {
+        size_t more = ((size_t)node + 1) * sizeof(uint32_t) - firsts->size;
+        if (!buffer_reserve(firsts, more)) return ABSENT;
+        memset(firsts->data + firsts->size, 0xff, more); // ABSENT
+        firsts->size += more;
+    }
+    uint32_t *first = &ITEMS(uint32_t, *firsts)[node];
     if (*first != ABSENT && ITEMS(Series, tally->series)[*first].thread == thread) return *first;
     uint64_t key = (uint64_t)node << 32 | thread;
     uint32_t series = *first == ABSENT ? ABSENT : idmap_get(&tally->series_of_key, key);
@@ -114,25 +119,57 @@ static void prefetch_rows(const Tally *tally, const Column *nodes, size_t row) {
         PREFETCH(&ITEMS(Series, tally->series)[first[middle]]);
     if (near >= known || first[near] == ABSENT) return;
     uint32_t cell = ITEMS(Series, tally->series)[first[near]].recent_cell;
-    if (cell != ABSENT) PREFETCH(&ITEMS(Cell, tally->cells)[cell]);
+    if (cell == ABSENT) return;
+    // A cell may lie across two cache lines.
+    PREFETCH(&ITEMS(Cell, tally->cells)[cell].bucket);
+    PREFETCH(&ITEMS(Cell, tally->cells)[cell].count);
+}
+
+static int64_t since_epoch(int64_t time_ns) {
+    return time_ns < 0 ? 0 : time_ns;
+}
+
+// Takes in the rows' total and times, so that the buckets fit before any cell is added.
+static bool make_room(Tally *tally, const Column *columns, size_t start, size_t end) {
+    int64_t total = tally->total, earliest_ns = tally->earliest_ns, latest_ns = tally->latest_ns;
+    for (size_t row = start; row < end; row++) {
+        int64_t weight = columns[WEIGHTS].values[row];
+        if (weight < 0 || weight > INT64_MAX - total) {
+            PyErr_SetString(PyExc_OverflowError,
+                            "the weights add up to more than the limit of 2^63");
+            return false;
+        }
+        total += weight;
+        int64_t time_ns = since_epoch(columns[TIMES].values[row]);
+        if (time_ns < earliest_ns) earliest_ns = time_ns;
+        if (time_ns > latest_ns) latest_ns = time_ns;
+    }
+    tally->total = total;
+    tally->earliest_ns = earliest_ns;
+    tally->latest_ns = latest_ns;
+    return fit(tally);
 }
 
 static bool add_row(Tally *tally, const Column *columns, size_t row) {
-    int64_t weight = columns[WEIGHTS].values[row], time_ns = columns[TIMES].values[row];
-    if (weight < 0 || weight > INT64_MAX - tally->total) {
-        PyErr_SetString(PyExc_OverflowError, "the weights add up to more than the limit of 2^63");
-        return false;
-    }
-    tally->total += weight;
     prefetch_rows(tally, &columns[NODES], row);
-    if (time_ns < 0) time_ns = 0;
-    if (time_ns < tally->earliest_ns) tally->earliest_ns = time_ns;
-    if (time_ns > tally->latest_ns) tally->latest_ns = time_ns;
     uint32_t series = find_series(tally, (uint32_t)columns[NODES].values[row],
                                   (uint32_t)columns[THREADS].values[row]);
+    int64_t bucket = since_epoch(columns[TIMES].values[row]) >> tally->shift;
     int64_t count = columns[COUNTS].count ? columns[COUNTS].values[row] : 1;
-    return series != ABSENT && fit(tally) &&
-           add_cell(tally, (Cell){series, {0}, time_ns >> tally->shift, weight, count});
+    return series != ABSENT &&
+           add_cell(tally, (Cell){series, {0}, bucket, columns[WEIGHTS].values[row], count});
+}
+
+static bool add_rows(Tally *tally, const Column *columns) {
+    enum { ROWS_BETWEEN_FITS = 8192 };
+    size_t count = columns[NODES].count;
+    for (size_t row = 0; row < count;) {
+        size_t end = count - row < ROWS_BETWEEN_FITS ? count : row + ROWS_BETWEEN_FITS;
+        if (!make_room(tally, columns, row, end)) return false;
+        for (; row < end; row++)
+            if (!add_row(tally, columns, row)) return false;
+    }
+    return fit(tally);
 }
 
 static PyObject *tally_add(PyObject *self, PyObject *args) {
@@ -145,10 +182,9 @@ static PyObject *tally_add(PyObject *self, PyObject *args) {
     for (int at = 0; at < TALLY_COLUMNS; at++)
         added &= columns[at].count == columns[NODES].count || (at == COUNTS && !columns[at].count);
     if (!added) PyErr_SetString(PyExc_ValueError, "the columns differ in length");
-    for (size_t row = 0; added && row < columns[NODES].count; row++)
-        added = add_row((Tally *)self, columns, row);
+    added = added && add_rows((Tally *)self, columns);
     for (int at = 0; at < TALLY_COLUMNS; at++) PyBuffer_Release(&columns[at].view);
-    return added && fit((Tally *)self) ? Py_NewRef(Py_None) : raise_failure();
+    return added ? Py_NewRef(Py_None) : raise_failure();
 }
 
 static PyObject *tally_widen_to(PyObject *self, PyObject *args) {

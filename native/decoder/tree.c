@@ -2,10 +2,7 @@
 
 // About 2 GB of memory; a large real profile has a few million.
 enum { MAX_NODES = 100000000 };
-
-static uint64_t child_key(uint32_t parent, uint32_t label) {
-    return (uint64_t)parent << 32 | label;
-}
+enum { FIRST_SLOT_BITS = 8 };
 
 static uint32_t add_node(Tree *tree, uint32_t parent, uint32_t label) {
     size_t count = ITEM_COUNT(Node, tree->nodes);
@@ -13,19 +10,69 @@ static uint32_t add_node(Tree *tree, uint32_t parent, uint32_t label) {
         PyErr_Format(PyExc_OverflowError, "the call tree passes the limit of %d nodes", MAX_NODES);
         return ABSENT;
     }
-    return PUSH(Node, tree->nodes, parent, label, 0) ? (uint32_t)count : ABSENT;
+    return PUSH(Node, tree->nodes, parent, label, 0, false) ? (uint32_t)count : ABSENT;
+}
+
+static uint32_t child_hash(uint32_t parent, uint32_t label) {
+    uint64_t hash = hash_number((uint64_t)parent << 32 | label);
+    return (uint32_t)(hash_number(hash ^ hash >> 32) >> 32);
+}
+
+static ChildSlot *first_slot(const Tree *tree, uint32_t hash) {
+    return &tree->slots[hash >> (32 - tree->slot_bits)];
+}
+
+static ChildSlot *next_slot(const Tree *tree, const ChildSlot *slot) {
+    return &tree->slots[(size_t)(slot + 1 - tree->slots) & (((size_t)1 << tree->slot_bits) - 1)];
+}
+
+static void place(Tree *tree, ChildSlot child) {
+    ChildSlot *slot = first_slot(tree, child.hash);
+    while (slot->node) slot = next_slot(tree, slot);
+    *slot = child;
+}
+
+static bool index_child(Tree *tree, uint32_t child) {
+    ChildSlot *old = tree->slots;
+    size_t capacity = old ? (size_t)1 << tree->slot_bits : 0;
+    if (2 * tree->used_slots >= capacity) {
+        int bits = old ? tree->slot_bits + 1 : FIRST_SLOT_BITS;
+        ChildSlot *larger = new_slots((size_t)1 << bits, sizeof(ChildSlot));
+        if (!larger) return false;
+        tree->slots = larger;
+        tree->slot_bits = bits;
+        for (size_t at = 0; at < capacity; at++)
+            if (old[at].node) place(tree, old[at]);
+        free(old);
+    }
+    const Node *node = &ITEMS(Node, tree->nodes)[child];
+    place(tree, (ChildSlot){child_hash(node->parent, node->label), child});
+    tree->used_slots++;
+    return true;
+}
+
+// 0 if it is not there.
+static uint32_t indexed_child(const Tree *tree, uint32_t parent, uint32_t label) {
+    uint32_t hash = child_hash(parent, label);
+    const ChildSlot *slot = first_slot(tree, hash);
+    for (; slot->node; slot = next_slot(tree, slot)) {
+        const Node *node = &ITEMS(Node, tree->nodes)[slot->node];
+        if (slot->hash == hash && node->parent == parent && node->label == label) break;
+    }
+    return slot->node;
 }
 
 uint32_t tree_other_child(Tree *tree, uint32_t parent, uint32_t label) {
-    uint32_t sibling = ITEMS(Node, tree->nodes)[parent].recent_child;
-    uint32_t child = sibling ? idmap_get(&tree->children, child_key(parent, label)) : ABSENT;
-    if (child == ABSENT) {
+    Node before = ITEMS(Node, tree->nodes)[parent];
+    uint32_t child = before.has_several ? indexed_child(tree, parent, label) : 0;
+    if (!child) {
         child = add_node(tree, parent, label);
         if (child == ABSENT) return ABSENT;
-        uint64_t sibling_key = child_key(parent, ITEMS(Node, tree->nodes)[sibling].label);
-        if (sibling && !(idmap_put(&tree->children, sibling_key, sibling) &&
-                         idmap_put(&tree->children, child_key(parent, label), child)))
-            return ABSENT;
+        if (before.recent_child) {
+            if (!before.has_several && !index_child(tree, before.recent_child)) return ABSENT;
+            if (!index_child(tree, child)) return ABSENT;
+            ITEMS(Node, tree->nodes)[parent].has_several = true;
+        }
     }
     ITEMS(Node, tree->nodes)[parent].recent_child = child;
     return child;
@@ -42,7 +89,7 @@ static PyObject *tree_new(PyTypeObject *type, PyObject *Py_UNUSED(args),
 static void tree_dealloc(PyObject *self) {
     Tree *tree = (Tree *)self;
     buffer_free(&tree->nodes);
-    idmap_free(&tree->children);
+    free(tree->slots);
     free_instance(self);
 }
 

@@ -7,13 +7,22 @@
 typedef struct {
     uint32_t parent;
     uint32_t label;
-    uint32_t recent_child; // most nodes have one child, which then needs no hashing
+    uint32_t recent_child : 31; // most nodes have one child, which then needs no hashing
+    uint32_t has_several : 1;
 } Node;
 
 typedef struct {
+    uint32_t hash; // of the parent and label
+    uint32_t node; // 0 in an empty slot
+} ChildSlot;
+
+typedef struct {
     PyObject ob_base;
-    Buffer nodes;   // of Node
-    IdMap children; // by parent and label, for the nodes that have several
+    Buffer nodes; // of Node
+    // A hash table of the nodes that have siblings. An IdMap would take twice the cache.
+    ChildSlot *slots;
+    size_t used_slots;
+    int slot_bits;
 } Tree;
 
 extern PyType_Spec tree_spec;

@@ -41,7 +41,7 @@ def test_names_show_as_text_everywhere_on_the_page(page):
     reader.press("3", "t")
     assert {row[-1] for row in reader.rows("functions")} == {*shown}
     assert reader.text("#thread-list label").strip() == f"{MARKUP} tid=100"
-    assert (reader["img"].count(), reader["script"].count()) == (0, 2)
+    assert (reader["img"].count(), reader["script"].count()) == (0, 3)
 
 
 def test_names_show_as_text_in_the_svg(visit, as_file, tmp_path):
