@@ -148,7 +148,9 @@ class Metadata:
         return self._member("field", field, flags | ({"dimension": "1"} if field.array else {}))
 
     def _member(self, tag: str, member: Field | Setting, more: dict[str, str]) -> Element:
-        attributes = {"name": member.name, "class": str(self.ids[member.type]), **more}
+        # The key of an undeclared type is `#` and its id.
+        type_id = self.ids.get(member.type, member.type[1:])
+        attributes = {"name": member.name, "class": str(type_id), **more}
         return tag, attributes, self._annotation_elements(member.annotations)
 
     def _annotation_elements(self, annotations: Iterable[Annotation]) -> list[Element]:
