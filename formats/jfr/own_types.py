@@ -10,6 +10,7 @@ def _address(name: str) -> Field:
 
 # Each count is what has been added since the previous event with that cause.
 _TALLY = (Field("cause", STRING), Field("count", "long"))
+_ORIGIN = (jdk.reference("eventThread", jdk.THREAD), jdk.reference("stackTrace", jdk.STACK_TRACE))
 
 OWN_TYPES = Metadata.declare(
     (
@@ -19,6 +20,21 @@ OWN_TYPES = Metadata.declare(
         *jdk.STACK_CLASSES,
         jdk.EXECUTION_SAMPLE,
         jdk.ACTIVE_SETTING,
+        jdk.event(
+            "profiler.Malloc",
+            "Native Allocation",
+            *_ORIGIN,
+            _address("address"),
+            Field("size", "long", annotations=(jdk.annotate("DataAmount", "BYTES"),)),
+        ),
+        jdk.event("profiler.Free", "Native Free", *_ORIGIN, _address("address")),
+        jdk.event(
+            "profiler.NativeLock",
+            "Native Lock Wait",
+            Field("duration", "long", annotations=(jdk.annotate("Timespan", "TICKS"),)),
+            *_ORIGIN,
+            _address("address"),
+        ),
         jdk.event(
             "jfrtool.Process",
             "Process",
@@ -46,5 +62,21 @@ OWN_TYPES = Metadata.declare(
         jdk.event("jfrtool.FailedWalks", "Failed Stack Walks", *_TALLY),
         # What the recording lacks but cannot count, such as a child that could not be followed.
         jdk.event("jfrtool.Warning", "Warning", Field("message", STRING)),
+        jdk.event(
+            "profiler.WallClockSample",
+            "Wall Clock Sample",
+            *jdk.EXECUTION_SAMPLE.fields[1:],
+            Field("samples", "int"),
+            Field("timeSpan", "long", annotations=(jdk.annotate("Timespan", "TICKS"),)),
+        ),
+        # `count` occurrences of a perf event, where `jdk.ExecutionSample` stands for another.
+        jdk.event(
+            "jfrtool.PerfSample",
+            "Perf Event Sample",
+            jdk.reference("eventThread", jdk.THREAD),
+            jdk.reference("stackTrace", jdk.STACK_TRACE),
+            jdk.reference("event", jdk.CLASS),
+            Field("count", "long"),
+        ),
     )
 )

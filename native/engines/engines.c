@@ -3,12 +3,24 @@
 
 #include "engines/engines.h"
 
+#include <inttypes.h>
+
+#include "sampler/shortfalls.h"
+#include "sampler/writer_thread.h"
+
+extern const Engine cpu_engine;
+extern const Engine alloc_engine, lock_engine;
+
 // The first that claims an event gets it.
 static const Engine *const table[] = {
+    &cpu_engine,
+    &alloc_engine,
+    &lock_engine,
     NULL,
 };
 
 static atomic_bool is_used[LENGTH(table)];
+static Settings settings;
 
 // The place of the final null if there is none.
 static size_t find(const EventRequest *request) {
@@ -17,8 +29,8 @@ static size_t find(const EventRequest *request) {
     return index;
 }
 
-size_t engines_hooks(const Options *options, HookList lists[MOST_EVENTS]) {
-    size_t count = 0;
+size_t engines_hooks(const Options *options, HookList lists[MOST_ENGINE_HOOK_LISTS]) {
+    size_t count = python_hook_lists(options, lists);
     bool is_listed[LENGTH(table)] = {false};
     for (size_t event = 0; event < options->event_count; event++) {
         size_t index = find(&options->events[event]);
@@ -33,25 +45,57 @@ void engines_start(const Options *options) {
     for (size_t index = 0; table[index]; index++) is_used[index] = false;
     for (size_t event = 0; event < options->event_count; event++) {
         size_t index = find(&options->events[event]);
-        if (!table[index]) continue;
+        if (!table[index]) {
+            add_warning("%s is not recorded: the sampler has no such event for this program",
+                        options->events[event].name);
+            continue;
+        }
         table[index]->start(&options->events[event], options);
         is_used[index] = true;
+        if (table[index]->tick) writer_thread_wake();
     }
+    python_hooks_start();
 }
 
 void engines_stop(void) {
     for (size_t index = 0; table[index]; index++)
         if (is_used[index] && table[index]->stop) table[index]->stop();
+    python_hooks_stop();
 }
 
 void engines_forget(void) {
     for (size_t index = 0; table[index]; index++)
         if (atomic_exchange(&is_used[index], false) && table[index]->forget) table[index]->forget();
+    python_hooks_forget();
 }
 
 void engines_gather(Recording *recording, bool is_ending) {
     for (size_t index = 0; table[index]; index++)
         if (is_used[index] && table[index]->gather) table[index]->gather(recording, is_ending);
+}
+
+uint64_t engines_tick(void) {
+    uint64_t first_ns = UINT64_MAX;
+    for (size_t index = 0; table[index]; index++) {
+        uint64_t due_ns = is_used[index] && table[index]->tick ? table[index]->tick() : UINT64_MAX;
+        if (due_ns < first_ns) first_ns = due_ns;
+    }
+    return first_ns;
+}
+
+const Settings *engines_new_settings(void) {
+    settings.count = 0;
+    return &settings;
+}
+
+void engines_describe(unsigned type, const char *name, const char *value) {
+    settings_add(&settings, type, name, value);
+}
+
+void engines_describe_number(unsigned type, const char *name, uint64_t value) {
+    char text[24];
+    snprintf(text, sizeof text, "%" PRIu64, value);
+    engines_describe(type, name, text);
 }
 
 #endif
