@@ -14,7 +14,7 @@ from jfrtool.cli.terminal import headline, note, reading
 from jfrtool.formats.calltree import View
 from jfrtool.formats.diff import Comparison, compare
 from jfrtool.formats.diff_flat import Change, judge
-from jfrtool.formats.errors import JfrtoolError, UsageError
+from jfrtool.formats.errors import JfrtoolError, NothingSelected, UsageError
 from jfrtool.formats.inputs import STANDARD_INPUT
 from jfrtool.formats.outputs import DIFF_OUTPUTS, format_of
 from jfrtool.formats.request import Request
@@ -57,6 +57,10 @@ def diff(
 
     is_named = output is not None and output != STANDARD_OUTPUT
     form = form or (format_of(Path(output or ""), DIFF_OUTPUTS) if is_named else "flat")
+    if form == "flat" and output and output.suffix.lower() in DIFF_OUTPUTS["flame"].suffixes:
+        form, view = "flame", view._replace(opens_at=form)
+    if form == "flame":
+        view.check_for_graph()
     chosen = DIFF_OUTPUTS[form]
     path = output or (STANDARD_OUTPUT if chosen.is_text else Path("diff.html"))
     with (
@@ -67,7 +71,12 @@ def diff(
     ):
         comparison = compare(old, new, request, normalize=not no_normalize)
         _describe(comparison)
-        chosen.load().write(comparison, view, out)
+        try:
+            chosen.load().write(comparison, view, out)
+        except NothingSelected as error:
+            if limit is None:
+                raise
+            note(f"note: {error}")  # what is shown must not change the verdict
     if path != STANDARD_OUTPUT:
         note(f"wrote {path}")
     if limit is not None:

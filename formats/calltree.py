@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from jfrtool.formats import _decoder
 from jfrtool.formats.columns import column, numbers
-from jfrtool.formats.errors import NothingSelected
+from jfrtool.formats.errors import NothingSelected, UsageError
 from jfrtool.formats.profile import Profile, Thread
 from jfrtool.formats.text import printable
 
@@ -34,7 +34,11 @@ class View(NamedTuple):
     def least_weight(self, total: int) -> float:
         return total * self.minwidth / 100
 
-    def check_width(self, widest: int, total: int) -> None:
+    def check_for_graph(self) -> None:
+        if self.top is not None:
+            raise UsageError("--top does not apply to a flame graph; --minwidth hides small frames")
+
+    def check_width(self, widest: float, total: int) -> None:
         if not widest >= self.least_weight(total):
             raise NothingSelected(
                 f"nothing is as large as --minwidth; the largest is {widest / total:.2%}"

@@ -42,8 +42,14 @@ class Comparison(NamedTuple):
 
 def _without_ids(profile: Profile) -> Profile:
     """Threads and processes have other ids in each run, so they are matched by name."""
+
+    def process(own: Process) -> Process:
+        """One that is known only by its file would never match the other side's."""
+        is_only_file = not own.pid and profile.origin.inputs == (own.name,)
+        return Process("process" if is_only_file else own.name)
+
     named = copy(profile)
-    named.threads = [Thread(each.name, 0, Process(each.process.name)) for each in profile.threads]
+    named.threads = [Thread(each.name, 0, process(each.process)) for each in profile.threads]
     return named
 
 

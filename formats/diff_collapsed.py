@@ -11,6 +11,7 @@ from jfrtool.formats.text import printable
 def write(comparison: Comparison, view: View, out: BinaryIO) -> None:
     tree = DiffTree(comparison, view, display=lambda name: printable(name).replace(";", ":"))
     before, after = _scaled(tree.before.selves, comparison), tree.after.selves
+    view.check_width(max(max(before), max(after)), comparison.after.total)
     least = view.least_weight(comparison.after.total)
     # A stack stays even if it is scaled to nothing, so that all that vanished is seen.
     rows = [

@@ -101,7 +101,9 @@ def _allowance(functions: int) -> float:
 
 def write(comparison: Comparison, view: View, out: BinaryIO) -> None:
     least = view.least_weight(comparison.after.total)
-    shown = [each for each in changes(comparison, view) if max(each.before, each.after) >= least]
+    found = changes(comparison, view)
+    view.check_width(max(max(each.before, each.after) for each in found), comparison.after.total)
+    shown = [each for each in found if max(each.before, each.after) >= least]
     largest = max(round(comparison.before.total * comparison.scale), comparison.after.total)
     width = max(len(str(largest)), len("before"))
 

@@ -33,6 +33,7 @@ class _Stacks(NamedTuple):
 
 def describe(profiles: Sequence[Profile], view: View) -> dict[str, Any]:
     """All that the page needs, ready for `document.assemble`."""
+    view.check_for_graph()
     stacks, cells = _on_one_tree(profiles)
     names = [frame.name for frame in stacks.frames]
     kind_numbers = {kind: number for number, kind in enumerate(KIND_COLOURS)}

@@ -36,6 +36,7 @@ class _Box(NamedTuple):
 
 
 def write(profile: Profile, view: View, out: BinaryIO) -> None:
+    view.check_for_graph()
     drawn = view._replace(minwidth=max(view.minwidth, _THINNEST_PERCENT))
     tree = CallTree(profile, view, heaviest_first=True)
     boxes = list(_boxes(tree, drawn.least_weight(profile.total)))
@@ -52,6 +53,8 @@ def write(profile: Profile, view: View, out: BinaryIO) -> None:
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
         f'viewBox="0 0 {WIDTH} {height}">',
+        # At each frame's title, Chromium searches for this one. Without it, loading is quadratic.
+        f"<title>{title}</title>",
         f"<style>{_STYLE}</style>",
         '<rect width="100%" height="100%" fill="#fff"/>',
         f'<text x="{_MARGIN}" y="21" style="font:bold 15px sans-serif">{title}</text>',

@@ -200,3 +200,16 @@ def test_the_example_passes_a_second_run_and_fails_a_regression(tmp_path):
     assert "passed" in same
     assert "regression: Orders.scan" in changed
     assert done.returncode == 1
+
+
+@pytest.mark.parametrize("form", ["--flat", "--collapsed"])
+def test_a_minwidth_that_leaves_nothing_says_so_and_keeps_the_verdict(pair, form):
+    arguments = "diff", *pair({"a": 3, "b": 1}, {"a": 3, "b": 1}), form, "--minwidth", "90"
+    assert "the largest is 75.00%" in jfrtool(*arguments, status=1).stderr
+    done = jfrtool(*arguments, "--fail-over", "5%")
+    assert "the largest is 75.00%" in done.stderr
+    assert "passed" in done.stderr
+
+
+def test_processes_that_are_known_only_by_their_files_are_matched(pair):
+    assert lines(*pair({"a": 2}, {"a": 2}), "--processes") == {"[process];a": (2, 2)}

@@ -91,3 +91,9 @@ def test_the_page_and_the_text_outputs_agree_on_what_is_noise(diff_page, as_file
     reader = diff_page(*files, *flags, fragment="#view=tree", height=1800)
     shown = {name.strip(): total[0] == "~" for _, _, total, _, name in reader.rows("tree")[1:]}
     assert shown == expected
+
+
+def test_the_table_as_html_is_the_page_opened_at_its_functions(visit, as_file, tmp_path):
+    path = tmp_path / "diff.html"
+    jfrtool("diff", as_file("a 100\nb 100\n"), as_file("a 300\nb 100\n"), "--flat", "-o", path)
+    assert {row[-1] for row in visit(path).rows("functions")} == {"a", "b"}

@@ -49,8 +49,9 @@ def test_names_show_as_text_in_the_svg(visit, as_file, tmp_path):
     jfrtool("convert", as_file(hostile_chunk()), "-o", path, "--threads", "--title", MARKUP)
     tab = visit(path)
     names = [f"[{MARKUP} tid=100]", *(printable(n).replace("\ufffe", r"\ufffe") for n in NAMES)]
-    titles = tab.locator("title").all_text_contents()[1:]
+    titles = tab.locator("g > title").all_text_contents()[1:]
     assert titles == [f"{name} (1 sample, 100.00%)" for name in names]
+    assert tab.title() == MARKUP
     tags = tab.evaluate("[...document.querySelectorAll('*')].map(each => each.localName)")
     assert {*tags} == {"svg", "style", "g", "title", "rect", "text"}
 

@@ -103,3 +103,17 @@ def test_a_compilers_suffix_is_not_taken_for_the_name(as_file):
 def test_a_stack_of_4000_frames(as_file):
     frames, _ = draw(as_file(";".join(f"f{n}" for n in range(4000)) + " 1\n"))
     assert len({each.y for each in frames.values()}) == 4001
+
+
+def test_the_picture_starts_with_its_title(shop):
+    """Chromium searches for it once for each frame: half a minute, for 29,000 of them."""
+    svg = ElementTree.fromstring(jfrtool("convert", shop, "--svg", "-o", "-").stdout)
+    assert (svg[0].tag.rpartition("}")[2], svg[0].text) == ("title", "shop.jfr")
+
+
+@pytest.mark.parametrize("command", ["convert --svg", "convert --flame", "diff --flame"])
+def test_graphs_refuse_top(shop, tmp_path, command):
+    output = tmp_path / "graph"
+    done = jfrtool(*command.split(), shop, shop, "--top", "2", "-o", output, status=2)
+    assert "--top does not apply to a flame graph" in done.stderr
+    assert not output.exists()
