@@ -1,20 +1,147 @@
-// Samples each thread by the CPU time that it uses.
+// Samples each thread by the CPU time that it uses, and accounts for what was not sampled.
 #include "sampler/platform.h"
 #if HAS_SAMPLER
 
+#include "engines/cpu_timer.h"
 #include "engines/engines.h"
-#include "sampler/threads.h"
+#include "sampler/collector.h"
+#include "sampler/kernel.h"
+#include "sampler/procfs.h"
+#include "sampler/shortfalls.h"
+
+typedef struct {
+    CpuTimer timer;
+    uint64_t origin_ns;       // the thread's clock when the watch began
+    _Atomic uint64_t expired; // intervals that the timer has reported
+    _Atomic uint64_t settled; // intervals that were sampled or counted as lost
+} Account;
+
+static struct {
+    Account *accounts;
+    uint64_t interval_ns;
+    uint64_t explained_ns;      // used before the start, or during watches that have ended
+    uint64_t watched_ns;        // used during those that go on, as a review adds it up
+    uint64_t unwatched_samples; // counted so far
+    int64_t owed_ns;            // used by threads that have ended, less what was sampled or counted
+} cpu;
+
+// Returns how many of the thread's first `total` intervals nobody had settled.
+static uint64_t settle(Account *account, uint64_t total) {
+    uint64_t before = account->settled;
+    while (before < total && !atomic_compare_exchange_weak(&account->settled, &before, total))
+        continue;
+    return before < total ? total - before : 0;
+}
+
+static void sample(uint64_t count, const ucontext_t *context) {
+    if (!context)
+        count_loss(LOSS_SIGNAL_BLOCKED, count);
+    else if (count)
+        collector_sample(
+            &(Sample){.type = TYPE_EXECUTION_SAMPLE, .repeats = count, .values = {STATE_DEFAULT}},
+            context);
+}
+
+static bool take(Watcher *watcher, const siginfo_t *info, const ucontext_t *context) {
+    (void)watcher;
+    Expiry expiry;
+    if (!cpu_timer_identify(info, TIMER_OF_CPU, &expiry)) return false;
+    Account *account = &cpu.accounts[expiry.slot];
+    if (account->timer.handle != expiry.handle) return true;
+    account->expired += expiry.intervals;
+    sample(settle(account, account->expired), context);
+    return true;
+}
+
+static void begin(Watcher *watcher, const Watched *thread) {
+    (void)watcher;
+    Account *account = &cpu.accounts[thread->slot];
+    *account = (Account){.timer.handle = -1, .origin_ns = thread->cpu_ns};
+    cpu_timer_arm(&account->timer, TIMER_OF_CPU, thread, cpu.interval_ns);
+}
+
+// Samples that are merely late, as during a long system call, will come at the right stack. Those
+// that wait for a blocked signal would come at a wrong one.
+static void write_off(Account *account, uint64_t cpu_ns, bool is_blocked, bool is_ending) {
+    bool is_armed = account->timer.handle >= 0;
+    if (is_armed && !is_blocked && !is_ending) return;
+    Loss cause = !is_armed ? LOSS_NO_TIMER : is_blocked ? LOSS_SIGNAL_BLOCKED : LOSS_THREAD_END;
+    count_loss(cause, settle(account, cpu_timer_due(&account->timer, cpu_ns)));
+}
+
+// One short thread may get a sample too many or too few. Many even out, unless a busy machine runs
+// them between the kernel's ticks.
+static void close_account(const Account *account, uint64_t used_ns) {
+    cpu.owed_ns += (int64_t)used_ns - (int64_t)(account->settled * cpu.interval_ns);
+    if (cpu.owed_ns <= 0) return;
+    count_loss(LOSS_THREAD_END, (uint64_t)cpu.owed_ns / cpu.interval_ns);
+    cpu.owed_ns %= (int64_t)cpu.interval_ns;
+}
+
+static void end(Watcher *watcher, const Watched *thread, WatchEnd why, const sigset_t *mask) {
+    (void)watcher;
+    Account *account = &cpu.accounts[thread->slot];
+    uint64_t used_ns = thread->cpu_ns - account->origin_ns;
+    if (why == END_OF_THREAD) {
+        write_off(account, thread->cpu_ns, sigismember(mask, threads_signal()), false);
+        close_account(account, used_ns);
+    }
+    cpu_timer_disarm(&account->timer);
+    // It may have run on, and been sampled, since its clock was last read.
+    uint64_t sampled_ns = account->settled * cpu.interval_ns;
+    cpu.explained_ns += why == END_UNSEEN && sampled_ns > used_ns ? sampled_ns : used_ns;
+}
+
+static void review(Watcher *watcher, const Watched *thread, bool is_ending) {
+    (void)watcher;
+    Account *account = &cpu.accounts[thread->slot];
+    cpu.watched_ns += thread->cpu_ns - account->origin_ns;
+    if (cpu_timer_due(&account->timer, thread->cpu_ns) > account->settled)
+        write_off(account, thread->cpu_ns, procfs_thread_holds_back(thread->tid, threads_signal()),
+                  is_ending);
+}
+
+// Whatever the process has used that no watched thread has: threads before they are found, and
+// the first and last moments of all.
+static void sum_up(Watcher *watcher, uint64_t process_cpu_ns) {
+    (void)watcher;
+    uint64_t explained_ns = cpu.explained_ns + cpu.watched_ns;
+    cpu.watched_ns = 0;
+    uint64_t total = process_cpu_ns > explained_ns ? process_cpu_ns - explained_ns : 0;
+    total /= cpu.interval_ns;
+    if (total <= cpu.unwatched_samples) return;
+    count_loss(LOSS_UNWATCHED_THREAD, total - cpu.unwatched_samples);
+    cpu.unwatched_samples = total;
+}
+
+static void open_books(void) {
+    cpu.unwatched_samples = 0;
+    cpu.owed_ns = 0;
+    uint64_t used_ns = cpu.explained_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    uint64_t counted_ns = threads_counted_cpu_ns();
+    // Rounded at random, so that the starts of many short processes add up.
+    if (used_ns > counted_ns)
+        count_loss(LOSS_PROCESS_START,
+                   (used_ns - counted_ns + threads_random() % cpu.interval_ns) / cpu.interval_ns);
+}
 
 static bool claims(const char *event) {
     return strcmp(event, "cpu") == 0;
 }
 
 static void start(const EventRequest *request, const Options *options) {
-    uint64_t interval_ns = request->interval ? request->interval : options->interval_ns;
-    threads_use_alarms(&cpu_timer_source, interval_ns);
+    static Watcher watcher = {begin, end, take, review, sum_up, NULL};
+    if (!cpu.accounts) cpu.accounts = threads_new_table(sizeof(Account));
+    if (!cpu.accounts) {
+        add_warning("cpu is not recorded: out of memory");
+        return;
+    }
+    cpu.interval_ns = request->interval ? request->interval : options->interval_ns;
+    open_books();
+    threads_add_watcher(&watcher);
     engines_describe(TYPE_EXECUTION_SAMPLE, "event", "cpu");
-    engines_describe(TYPE_EXECUTION_SAMPLE, "engine", cpu_timer_source.name);
-    engines_describe_number(TYPE_EXECUTION_SAMPLE, "interval", interval_ns);
+    engines_describe(TYPE_EXECUTION_SAMPLE, "engine", "timer");
+    engines_describe_number(TYPE_EXECUTION_SAMPLE, "interval", cpu.interval_ns);
 }
 
 const Engine cpu_engine = {.claims = claims, .start = start};

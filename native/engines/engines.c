@@ -8,12 +8,13 @@
 #include "sampler/shortfalls.h"
 #include "sampler/writer_thread.h"
 
-extern const Engine cpu_engine;
+extern const Engine cpu_engine, wall_engine;
 extern const Engine alloc_engine, lock_engine;
 
 // The first that claims an event gets it.
 static const Engine *const table[] = {
     &cpu_engine,
+    &wall_engine,
     &alloc_engine,
     &lock_engine,
     NULL,

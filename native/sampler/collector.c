@@ -36,7 +36,7 @@ static struct {
     void (*on_filling)(void);
     size_t depth, trace_size, ring_size;
     Trace *drained;
-    atomic_bool is_open;
+    atomic_bool is_open, is_paused;
     struct {
         atomic_bool is_free;
         Lane *_Atomic lane;
@@ -59,6 +59,7 @@ bool collector_open(const Target *target, size_t depth, uintptr_t hidden_module,
                     void (*on_filling)(void)) {
     collector.target = *target;
     collector.runtime = NULL;
+    collector.is_paused = false;
     collector.hidden_module = hidden_module;
     collector.on_filling = on_filling;
     collector.depth = depth;
@@ -83,6 +84,14 @@ void collector_close(void) {
 
 void collector_use_runtime(Runtime *runtime) {
     collector.runtime = runtime;
+}
+
+void collector_pause(bool is_paused) {
+    collector.is_paused = is_paused;
+}
+
+bool collector_is_paused(void) {
+    return collector.is_paused;
 }
 
 static Lane *create_lane(size_t slot) {
@@ -115,7 +124,7 @@ static Lane *borrow_lane(void) {
 }
 
 bool capture_begin(Capture *capture, const Sample *event) {
-    if (!collector.is_open) return false;
+    if (!collector.is_open || collector.is_paused) return false;
     uint64_t repeats = event->repeats ? event->repeats : 1;
     Lane *lane = borrow_lane();
     if (!lane) {
@@ -137,7 +146,7 @@ bool capture_begin(Capture *capture, const Sample *event) {
     return true;
 }
 
-void capture_walk(const Capture *capture, const WalkedThread *thread) {
+WalkState capture_walk(const Capture *capture, const WalkedThread *thread) {
     Stack *stack = capture->stack;
     if (thread->context) cpu_registers_from_context(&stack->walker.registers, thread->context);
     stack_start(stack, thread);
@@ -149,6 +158,7 @@ void capture_walk(const Capture *capture, const WalkedThread *thread) {
     capture->sample->is_truncated = end != WALK_REACHED_ROOT;
     capture->sample->frame_count = stack->count;
     capture->sample->thread_handle = stack->thread_handle;
+    return end;
 }
 
 void capture_add_text(const Capture *capture, const char *text, size_t size) {
@@ -169,7 +179,7 @@ void capture_abandon(const Capture *capture) {
 void capture_submit(const Capture *capture) {
     Lane *lane = (Lane *)capture->stack;
     const Sample *sample = capture->sample;
-    if (sample->is_truncated) count_failed_walk(lane->end, sample->repeats);
+    if (lane->end != WALK_REACHED_ROOT) count_failed_walk(lane->end, sample->repeats);
     ring_push(&lane->ring, sample, sizeof(Trace) + payload_size(sample));
     if (lane->is_filling) collector.on_filling();
     capture_abandon(capture);
@@ -192,9 +202,24 @@ void collector_sample(const Sample *event, const ucontext_t *context) {
     capture_submit(&capture);
 }
 
-void collector_drain(Recording *recording) {
+static void introduce_runtime(Recording *recording) {
     Runtime *runtime = collector.runtime;
     if (runtime) recording_use_runtime(recording, runtime->name, runtime->origin, &runtime->namer);
+}
+
+void collector_add_kept(Recording *recording, const Sample *sample, const Frame *frames) {
+    Capture capture;
+    if (recording) {
+        introduce_runtime(recording);
+        recording_add_sample(recording, sample, frames);
+    } else if (capture_begin(&capture, sample)) {
+        memcpy(capture.stack->frames, frames, sample->frame_count * sizeof *frames);
+        capture_submit(&capture);
+    }
+}
+
+void collector_drain(Recording *recording) {
+    introduce_runtime(recording);
     Trace *trace = collector.drained;
     for (size_t index = 0; index < MOST_LANES; index++) {
         Lane *lane = collector.slots[index].lane;

@@ -17,6 +17,10 @@ void collector_close(void);
 // From now on it walks the stacks; null for none. It must last until the collector is closed.
 void collector_use_runtime(Runtime *runtime);
 
+// While it is paused, samples are neither taken nor counted as lost.
+void collector_pause(bool is_paused);
+bool collector_is_paused(void);
+
 // A sample in the making.
 typedef struct {
     Sample *sample;
@@ -27,7 +31,7 @@ typedef struct {
 // and the caller. False if there is no room, which is counted as a loss.
 bool capture_begin(Capture *capture, const Sample *event);
 // Set `stack->walker.registers` first, unless the thread has a context.
-void capture_walk(const Capture *capture, const WalkedThread *thread);
+WalkState capture_walk(const Capture *capture, const WalkedThread *thread);
 // For the event's next string or class field; after the walk. A text too long for the room is cut.
 void capture_add_text(const Capture *capture, const char *text, size_t size);
 // Each gives the lane back.
@@ -36,5 +40,9 @@ void capture_abandon(const Capture *capture);
 
 // All of that for the calling thread, from its signal handler or, with no context, from a hook.
 void collector_sample(const Sample *event, const ucontext_t *context);
+
+// For the writer: a sample without texts, whose stack was kept from an earlier capture. It goes
+// into `recording`, or with none is queued.
+void collector_add_kept(Recording *recording, const Sample *sample, const Frame *frames);
 
 void collector_drain(Recording *recording);

@@ -30,12 +30,26 @@ size_t procfs_thread_count(void) {
     return stat("/proc/self/task", &folder) == 0 && folder.st_nlink > 2 ? folder.st_nlink - 2 : 0;
 }
 
-// Empty if it cannot be read.
-static void read_text(const char *path, char *text, size_t capacity) {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t size = fd < 0 ? 0 : read(fd, text, capacity - 1);
-    if (fd >= 0) close(fd);
+static void read_and_close(int fd, char *text, size_t capacity) {
+    long size = fd < 0 ? 0 : read_at(fd, text, capacity - 1, 0);
+    if (fd >= 0) syscall(SYS_close, (long)fd);
     text[size > 0 ? size : 0] = 0;
+}
+
+void procfs_read_text(const char *path, char *text, size_t capacity) {
+    read_and_close(open(path, O_RDONLY | O_CLOEXEC), text, capacity);
+}
+
+int procfs_open_thread_file(pid_t tid, const char *name) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/task/%d/%s", tid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+void procfs_thread_name(pid_t tid, char *name, size_t capacity) {
+    char text[80];
+    read_and_close(procfs_open_thread_file(tid, "comm"), text, sizeof text);
+    snprintf(name, capacity, "%.*s", *text ? (int)strlen(text) - 1 : 0, text);
 }
 
 // Numbered as in proc(5). The second field is a name in brackets, which can hold anything.
@@ -45,12 +59,24 @@ static const char *stat_field(const char *text, int number) {
     return before ? before + 1 : "";
 }
 
+char procfs_thread_state(pid_t tid) {
+    char text[256];
+    read_and_close(procfs_open_thread_file(tid, "stat"), text, sizeof text);
+    return *stat_field(text, 3);
+}
+
+bool procfs_is_traced(void) {
+    char text[1024];
+    procfs_read_text("/proc/self/status", text, sizeof text);
+    return strstr(text, "\nTracerPid:") && !strstr(text, "\nTracerPid:\t0");
+}
+
 // The main thread counts until the process ends, as a zombie.
 bool procfs_caller_is_left_over(int *status) {
     enum { STATE = 3, THREAD_COUNT = 20, EXIT_CODE = 52 };
     if (procfs_thread_count() != 2) return false;
     char text[2048];
-    read_text("/proc/self/stat", text, sizeof text);
+    procfs_read_text("/proc/self/stat", text, sizeof text);
     *status = (int)strtol(stat_field(text, EXIT_CODE), NULL, 10);
     return *stat_field(text, STATE) == 'Z' && strtol(stat_field(text, THREAD_COUNT), NULL, 10) == 2;
 }
@@ -61,9 +87,8 @@ static bool set_has(const char *status, const char *label, int signal) {
 }
 
 bool procfs_thread_holds_back(pid_t tid, int signal) {
-    char path[48], text[4096];
-    snprintf(path, sizeof path, "/proc/self/task/%d/status", tid);
-    read_text(path, text, sizeof text);
+    char text[4096];
+    read_and_close(procfs_open_thread_file(tid, "status"), text, sizeof text);
     return set_has(text, "\nSigPnd:", signal) && set_has(text, "\nSigBlk:", signal);
 }
 

@@ -10,6 +10,8 @@ static const char *const loss_names[LOSS_COUNT] = {
     [LOSS_PROCESS_START] = "process starting", [LOSS_UNWATCHED_THREAD] = "thread not watched",
     [LOSS_NO_TIMER] = "no timer available",    [LOSS_SIGNAL_BLOCKED] = "signal blocked",
     [LOSS_THREAD_END] = "thread ended first",  [LOSS_BUFFER_FULL] = "buffer full",
+    [LOSS_WALL] = "wall: runnable, but never caught running",
+    [LOSS_PERF_EVENT] = "perf event: thread not caught in time",
 };
 
 static const char *const walk_names[WALK_STATE_COUNT] = {

@@ -12,6 +12,8 @@ typedef enum {
     LOSS_SIGNAL_BLOCKED,
     LOSS_THREAD_END,
     LOSS_BUFFER_FULL,
+    LOSS_WALL,
+    LOSS_PERF_EVENT,
     LOSS_COUNT,
 } Loss;
 

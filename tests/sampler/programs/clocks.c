@@ -1,0 +1,302 @@
+// Workloads for wall, fast cpu and perf events. Each prints its own truth as `name value` lines.
+#include "scenario.h"
+
+#include <alloca.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/select.h>
+#include <sys/socket.h>
+
+BURNER(work)
+
+static double now_ms(void) {
+    return clock_ms(CLOCK_MONOTONIC);
+}
+
+static void report(const char *name, double value) {
+    printf("%s %f\n", name, value);
+    fflush(stdout);
+}
+
+#define TIMED(function, ...)                                                                       \
+    do {                                                                                           \
+        double start = now_ms();                                                                   \
+        function(__VA_ARGS__);                                                                     \
+        report(#function, now_ms() - start);                                                       \
+    } while (0)
+
+static void sleep_us(long us) {
+    CHECK(nanosleep(&(struct timespec){us / 1000000, us % 1000000 * 1000}, NULL) == 0);
+}
+
+FRAME void in_nanosleep(int ms) {
+    sleep_us(ms * 1000L);
+}
+
+FRAME void in_poll(int ms) {
+    CHECK(poll(NULL, 0, ms) == 0);
+}
+
+FRAME void in_select(int ms) {
+    CHECK(select(0, NULL, NULL, NULL, &(struct timeval){0, ms * 1000L}) == 0);
+}
+
+FRAME void in_semaphore(int ms) {
+    sem_t semaphore;
+    struct timespec end;
+    sem_init(&semaphore, 0, 0);
+    clock_gettime(CLOCK_REALTIME, &end);
+    long ns = end.tv_nsec + ms * 1000000L;
+    end = (struct timespec){end.tv_sec + ns / 1000000000, ns % 1000000000};
+    CHECK(sem_timedwait(&semaphore, &end) != 0 && errno == ETIMEDOUT);
+}
+
+FRAME void in_epoll(int ms) {
+    int fd = epoll_create1(0);
+    CHECK(epoll_wait(fd, &(struct epoll_event){0}, 1, ms) == 0);
+    close(fd);
+}
+
+FRAME void in_recv(int ms) {
+    int ends[2];
+    struct timeval timeout = {0, ms * 1000L};
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    CHECK(setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) == 0);
+    CHECK(recv(ends[0], &(char){0}, 1, 0) < 0 && errno == EAGAIN);
+    close(ends[0]);
+    close(ends[1]);
+}
+
+static void (*const waits[])(int) = {in_nanosleep, in_poll,  in_select,
+                                     in_semaphore, in_epoll, in_recv};
+
+SCENARIO(timed_waits) {
+    for (int each = 0; each < 30; each++) {
+        work(1);
+        waits[each % 6](20);
+    }
+}
+
+SCENARIO(short_sleeps) {
+    for (long turn = atol(arguments[0]); turn; turn--) {
+        for (double end = now_ms() + (double)(turn * 37 % 60) / 1000; now_ms() < end;) continue;
+        sleep_us(30);
+    }
+}
+
+// Leaves frame records all over the stack below.
+FRAME int litter(int depth) {
+    static int (*volatile again)(int) = litter;
+    return depth ? (depth % 2 ? again(depth - 1) : litter(depth - 1)) + 1 : 0;
+}
+
+FRAME void with_large_frame(int ms) {
+    char unused[20000];
+    __asm__ volatile("" : : "r"(unused) : "memory");
+    CHECK(poll(NULL, 0, ms) == 0);
+}
+
+FRAME void with_growing_frame(int ms) {
+    __asm__ volatile("" : : "r"(alloca((size_t)ms * 16)) : "memory");
+    CHECK(poll(NULL, 0, ms) == 0);
+}
+
+FRAME void through_pointer(void (*wait)(int), int ms) {
+    litter(500);
+    wait(ms);
+}
+
+SCENARIO(blocks_everywhere) {
+    for (int each = 0; each < 6; each++) through_pointer(waits[each], 60);
+    through_pointer(with_large_frame, 60);
+    litter(500);
+    with_growing_frame(60);
+}
+
+SCENARIO(sleeps_and_works) {
+    TIMED(in_poll, 600);
+    TIMED(work, 500);
+    TIMED(in_nanosleep, 900);
+}
+
+static void *compete(void *unused) {
+    TIMED(work, 400);
+    return unused;
+}
+
+SCENARIO(shares_one_cpu) {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
+    pthread_t threads[3];
+    for (int each = 0; each < 3; each++) threads[each] = start_thread(compete, NULL);
+    for (int each = 0; each < 3; each++) pthread_join(threads[each], NULL);
+}
+
+static void *nap(void *unused) {
+    TIMED(in_nanosleep, 1000);
+    return unused;
+}
+
+SCENARIO(many_sleepers) {
+    pthread_t threads[400];
+    for (int each = 0; each < 400; each++) threads[each] = start_thread(nap, NULL);
+    for (int each = 0; each < 400; each++) pthread_join(threads[each], NULL);
+}
+
+SCENARIO(sleeps_as_another_user) {
+    work(50);
+    in_poll(300);
+    CHECK(setgid(65534) == 0 && setuid(65534) == 0);
+    TIMED(in_nanosleep, 500);
+}
+
+FRAME void in_user_mode(double ms) {
+    for (double end = cpu_ms() + ms; cpu_ms() < end;) spin(1000000);
+}
+
+FRAME void in_kernel_mode(double ms) {
+    static char buffer[1 << 16];
+    int fd = open("/dev/urandom", O_RDONLY);
+    for (double end = cpu_ms() + ms; cpu_ms() < end;)
+        CHECK(read(fd, buffer, sizeof buffer) == sizeof buffer);
+    close(fd);
+}
+
+SCENARIO(uses_both_modes) {
+    in_user_mode(600);
+    in_kernel_mode(600);
+}
+
+FRAME void touch_pages(long count) {
+    long page = sysconf(_SC_PAGESIZE);
+    size_t size = (size_t)(count * page);
+    volatile char *memory = mmap(NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise((void *)memory, size, MADV_NOHUGEPAGE);
+    for (long each = 0; each < count; each++) memory[each * page] = 1;
+    munmap((void *)memory, size);
+}
+
+FRAME void fill_pages_in_one_call(long count) {
+    size_t size = (size_t)(count * sysconf(_SC_PAGESIZE));
+    char *memory = mmap(NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(memory, size, MADV_NOHUGEPAGE);
+    CHECK(read(open("/dev/zero", O_RDONLY), memory, size) == (ssize_t)size);
+}
+
+SCENARIO(faults) {
+    touch_pages(5000);
+    fill_pages_in_one_call(3000);
+    work(300);
+}
+
+static void *touch_a_few(void *unused) {
+    touch_pages(10);
+    return unused;
+}
+
+SCENARIO(faults_in_short_threads) {
+    for (int each = 0; each < 1000; each++) run_thread(touch_a_few, NULL);
+}
+
+SCENARIO(faults_in_a_child) {
+    pid_t pid = fork();
+    if (pid) return await_success(pid);
+    for (int fd = 0; fd < 1024; fd++) close(fd);
+    touch_pages(2000);
+}
+
+static double switches(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return (double)(usage.ru_nvcsw + usage.ru_nivcsw);
+}
+
+SCENARIO(switches_often) {
+    double before = switches();
+    for (int each = 0; each < 300; each++) in_nanosleep(1);
+    report("switches", switches() - before);
+}
+
+volatile long watched;
+
+FRAME void called(void) {
+    watched = 1;
+    syscall(SYS_getppid);
+}
+
+SCENARIO(calls_often) {
+    for (int each = 0; each < 700; each++) called();
+}
+
+static volatile sig_atomic_t traps;
+
+static void count_trap(int number) {
+    traps += number == SIGTRAP;
+}
+
+SCENARIO(handles_traps) {
+    CHECK(signal(SIGTRAP, count_trap) == SIG_DFL);
+    for (int each = 0; each < 300; each++) {
+        in_kernel_mode(1);
+        raise(SIGTRAP);
+    }
+    CHECK(traps == 300);
+}
+
+static void block_all(void) {
+    sigset_t all;
+    sigfillset(&all);
+    CHECK(sigprocmask(SIG_BLOCK, &all, NULL) == 0);
+}
+
+SCENARIO(dies_of_a_trap) {
+    CHECK(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0);
+    if (arguments[0]) block_all();
+    work(50);
+    __asm__ volatile("int3");
+}
+
+SCENARIO(resets_actions_past_libc) {
+    for (long number = 1; number < 65; number++)
+        syscall(SYS_rt_sigaction, number, (long[4]){0}, NULL, 8L);
+    in_kernel_mode(300);
+}
+
+// The last image is not recorded, and unblocks whatever is pending.
+SCENARIO(execs_with_signals_blocked) {
+    char left[16];
+    int count = atoi(arguments[0]);
+    sigset_t none;
+    sigemptyset(&none);
+    CHECK(sigprocmask(SIG_SETMASK, &none, NULL) == 0);
+    if (!count) return;
+    block_all();
+    work(2);
+    snprintf(left, sizeof left, "%d", count - 1);
+    execl(self, self, "execs_with_signals_blocked", left, NULL);
+    CHECK(0);
+}
+
+SCENARIO(execs_past_libc) {
+    char *command[] = {"/bin/true", NULL}, *environment[] = {NULL};
+    for (int each = 0; each < 40; each++) {
+        pid_t pid = fork();
+        if (!pid) {
+            work(2);
+            long number = SYS_execve;
+            __asm__ volatile("syscall"
+                             : "+a"(number)
+                             : "D"(command[0]), "S"(command), "d"(environment)
+                             : "rcx", "r11", "memory");
+            CHECK(0);
+        }
+        await_success(pid);
+    }
+}
