@@ -119,7 +119,8 @@ static void write_samples(Idler *idler, Recording *recording, uint64_t state, ui
 }
 
 void idler_flush(Idler *idler, Recording *recording) {
-    write_samples(idler, recording, STATE_SLEEPING, idler->samples, idler->first_ns, idler->last_ns);
+    write_samples(idler, recording, STATE_SLEEPING, idler->samples, idler->first_ns,
+                  idler->last_ns);
     idler->samples = 0;
 }
 

@@ -164,7 +164,8 @@ static void gather(Recording *recording, bool is_ending) {
     Idler *idlers = wall.idlers;
     uint64_t now = now_ns();
     for (uint32_t slot = 0; idlers && slot < wall.length; slot++)
-        if (is_ending || idlers[slot].first_ns + batch_ns < now) idler_flush(&idlers[slot], recording);
+        if (is_ending || idlers[slot].first_ns + batch_ns < now)
+            idler_flush(&idlers[slot], recording);
 }
 
 static bool claims(const char *event) {

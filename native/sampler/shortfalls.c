@@ -7,9 +7,12 @@
 #include <stdio.h>
 
 static const char *const loss_names[LOSS_COUNT] = {
-    [LOSS_PROCESS_START] = "process starting", [LOSS_UNWATCHED_THREAD] = "thread not watched",
-    [LOSS_NO_TIMER] = "no timer available",    [LOSS_SIGNAL_BLOCKED] = "signal blocked",
-    [LOSS_THREAD_END] = "thread ended first",  [LOSS_BUFFER_FULL] = "buffer full",
+    [LOSS_PROCESS_START] = "process starting",
+    [LOSS_UNWATCHED_THREAD] = "thread not watched",
+    [LOSS_NO_TIMER] = "no timer available",
+    [LOSS_SIGNAL_BLOCKED] = "signal blocked",
+    [LOSS_THREAD_END] = "thread ended first",
+    [LOSS_BUFFER_FULL] = "buffer full",
     [LOSS_WALL] = "wall: runnable, but never caught running",
     [LOSS_PERF_EVENT] = "perf event: thread not caught in time",
 };

@@ -61,9 +61,8 @@ uint64_t threads_random(void) {
 }
 
 void *threads_new_table(size_t entry_size) {
-    void *room = (void *)syscall(MMAP_CALL, NULL, MOST_THREADS * entry_size,
-                                 (long)(PROT_READ | PROT_WRITE),
-                                 (long)(MAP_PRIVATE | MAP_ANONYMOUS), -1L, 0L);
+    void *room = mmap(NULL, MOST_THREADS * entry_size, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return room == MAP_FAILED ? NULL : room;
 }
 

@@ -102,7 +102,8 @@ static bool find_frame_in_need(Search *search) {
         walker_next(walker, &frame);
     }
     if (walker->state == WALK_REACHED_ROOT || frame.module == NO_MODULE) return false;
-    search->function = search->target->modules->entries[frame.module].start + (uintptr_t)frame.function;
+    search->function =
+        search->target->modules->entries[frame.module].start + (uintptr_t)frame.function;
     return true;
 }
 
@@ -120,7 +121,8 @@ static bool leads_on(Search *search, uintptr_t record) {
 }
 
 // Zero if there is none. A record is a saved frame pointer and, above it, a return address.
-static uintptr_t find_record(Search *search, uintptr_t from, size_t size, Fit least, bool is_tried) {
+static uintptr_t find_record(Search *search, uintptr_t from, size_t size, Fit least,
+                             bool is_tried) {
     View *view = &search->walker->view;
     for (uintptr_t record = from; record - from < size; record += WORD_SIZE) {
         uintptr_t address;
