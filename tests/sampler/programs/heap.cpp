@@ -190,6 +190,7 @@ SCENARIO(frees_in_other_threads) {
     for (int index = 0; index < 4; index++) threads.emplace_back(passed_around);
     for (auto &thread : threads) thread.join();
     for (auto &block : shelf) free(block);
+    used(malloc(1));
 }
 
 static void *inherited[32];
@@ -231,7 +232,7 @@ extern "C" FRAME void *deep_block(int depth) {
 // Deep stacks fill the buffers, while the writer is kept from the processor.
 SCENARIO(overflows) {
     std::vector<void *> blocks;
-    blocks.reserve(100000);
+    used(malloc(1));
     for (int index = 0; index < 1000; index++) blocks.push_back(deep_block(0));
     std::vector<std::thread> threads;
     for (int index = 0; index < 8; index++)
