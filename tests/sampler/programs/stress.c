@@ -311,18 +311,19 @@ static void count_and_yield(void) {
 }
 
 // Each stack lies between two guards, and is unmapped as soon as it is done with.
+FRAME static void make_coroutine(ucontext_t *coroutine) {
+    CHECK(getcontext(coroutine) == 0);
+    char *pages = mmap(NULL, COROUTINE_STACK + 2 * GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    CHECK(mprotect(pages + GUARD, COROUTINE_STACK, PROT_READ | PROT_WRITE) == 0);
+    coroutine->uc_stack = (stack_t){.ss_sp = pages + GUARD, .ss_size = COROUTINE_STACK};
+    coroutine->uc_link = &scheduler;
+    makecontext(coroutine, count_and_yield, 0);
+}
+
 static void *schedule(void *unused) {
     ucontext_t coroutines[COROUTINES];
-    for (ucontext_t *each = coroutines; each < coroutines + COROUTINES; each++) {
-        char *pages =
-            mmap(NULL, COROUTINE_STACK + 2 * GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
-        CHECK(!mprotect(pages + GUARD, COROUTINE_STACK, PROT_READ | PROT_WRITE) &&
-              !getcontext(each));
-        each->uc_stack = (stack_t){.ss_sp = pages + GUARD, .ss_size = COROUTINE_STACK};
-        each->uc_link = &scheduler;
-        makecontext(each, count_and_yield, 0);
-    }
-    for (int turn = 0; turn <= 2000; turn++)
+    for (int index = 0; index < COROUTINES; index++) make_coroutine(&coroutines[index]);
+    for (volatile int turn = 0; turn <= 2000; turn++)
         for (running = coroutines; running < coroutines + COROUTINES; running++) {
             CHECK(swapcontext(&scheduler, running) == 0);
             if (turn == 2000) CHECK(munmap(running->uc_stack.ss_sp, COROUTINE_STACK) == 0);
