@@ -37,6 +37,7 @@ typedef struct {
 static struct {
     Redirect redirects[192];
     size_t count;
+    Loaded libc;
     bool is_reverting, has_failed;
 } patch;
 
@@ -140,12 +141,16 @@ static void store(const Loaded *loaded, uintptr_t *word, uintptr_t value) {
     if (is_protected) mprotect(page, page_size, protection);
 }
 
-static void add_if_named(Definition *definition, const Image *image, size_t index,
-                         const char *name) {
+typedef struct {
+    const char *name;
+    unsigned type;
+} Wanted;
+
+static void add_if_wanted(Definition *definition, const Image *image, size_t index, Wanted wanted) {
     enum { OLD_VERSION = 0x8000 };
     ElfSymbol *symbol = &image->symbols[index];
-    if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC ||
-        strcmp(image->names + symbol->st_name, name) != 0)
+    if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != wanted.type ||
+        strcmp(image->names + symbol->st_name, wanted.name) != 0)
         return;
     if (image->versions && image->versions[index] & OLD_VERSION) {
         memmove(definition->older + 1, definition->older,
@@ -156,31 +161,33 @@ static void add_if_named(Definition *definition, const Image *image, size_t inde
     }
 }
 
-static void find_by_gnu_hash(Definition *definition, const Image *image, const char *name) {
+static void find_by_gnu_hash(Definition *definition, const Image *image, Wanted wanted) {
     uint32_t hash = 5381;
-    for (const char *each = name; *each; each++) hash = hash * 33 + (uint8_t)*each;
+    for (const char *each = wanted.name; *each; each++) hash = hash * 33 + (uint8_t)*each;
     uint32_t bucket_count = image->gnu_hash[0], first = image->gnu_hash[1];
     const uint32_t *buckets = image->gnu_hash + 4 + image->gnu_hash[2] * (sizeof(uintptr_t) / 4);
     const uint32_t *chain = buckets + bucket_count;
     for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
-        if ((chain[index - first] | 1) == (hash | 1)) add_if_named(definition, image, index, name);
+        if ((chain[index - first] | 1) == (hash | 1))
+            add_if_wanted(definition, image, index, wanted);
         if (chain[index - first] & 1) break;
     }
 }
 
-static Definition find_definition(const Image *image, const char *name) {
+static Definition find_definition(const Image *image, Wanted wanted) {
     Definition definition = {0};
     if (!image->symbols || !image->names) return definition;
     if (image->gnu_hash)
-        find_by_gnu_hash(&definition, image, name);
+        find_by_gnu_hash(&definition, image, wanted);
     else
         for (size_t index = 0; image->sysv_hash && index < image->sysv_hash[1]; index++)
-            add_if_named(&definition, image, index, name);
+            add_if_wanted(&definition, image, index, wanted);
     return definition;
 }
 
 static bool is_library_with(const Image *image, const char *function) {
-    return *image->loaded->dlpi_name && find_definition(image, function).current;
+    return *image->loaded->dlpi_name &&
+           find_definition(image, (Wanted){function, STT_FUNC}).current;
 }
 
 // Modules come in the order in which the loader searches them, so the first definition is the one
@@ -188,10 +195,12 @@ static bool is_library_with(const Image *image, const char *function) {
 static int find_originals(Loaded *loaded, size_t size, void *unused) {
     (void)size, (void)unused;
     Image image = read_image(loaded);
+    if (!patch.libc.dlpi_phnum && is_library_with(&image, "gnu_get_libc_version"))
+        patch.libc = *loaded;
     for (Redirect *each = patch.redirects; each < patch.redirects + patch.count; each++) {
         const Hook *hook = each->hook;
         if (each->definition.current) continue;
-        each->definition = find_definition(&image, hook->name);
+        each->definition = find_definition(&image, (Wanted){hook->name, STT_FUNC});
         if (!each->definition.current) continue;
         if (hook->companion && !is_library_with(&image, hook->companion)) continue;
         uintptr_t address = loaded->dlpi_addr + each->definition.current->st_value;
@@ -265,6 +274,16 @@ void patch_revert(void) {
     patch.is_reverting = true;
     dl_iterate_phdr(rewrite_module, NULL);
     patch.count = 0;
+}
+
+bool patch_is_from_libc(void (*function)(void)) {
+    return segment_at(&patch.libc, (uintptr_t)function);
+}
+
+void *patch_libc_variable(const char *name) {
+    Image image = read_image(&patch.libc);
+    const ElfSymbol *symbol = find_definition(&image, (Wanted){name, STT_OBJECT}).current;
+    return symbol ? (void *)(patch.libc.dlpi_addr + symbol->st_value) : NULL;
 }
 
 typedef struct {

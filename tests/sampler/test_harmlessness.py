@@ -46,6 +46,8 @@ GETPGRP, PTRACE, UNSHARE, PERF_EVENT_OPEN, PROCESS_VM_READV, CLOSE_RANGE = (
         ("signals.c", "is_never_interrupted"),
         ("signals.c", "tiny_alternate_stack"),
         ("signals.c", "leaves_faults_alone"),
+        ("signals.c", "forks_in_a_handler_inside_malloc"),
+        ("signals.c", "passes_on_an_ignored_signal"),
         ("threads.c", "main_thread_exits"),
         ("threads.c", "cancelled_threads"),
         ("threads.c", "reads_another_stack_after_fork"),
@@ -183,6 +185,13 @@ def test_a_library_that_the_user_preloads_stays():
     preloads, mappings = recorded.done.stdout.split()
     assert preloads.startswith(f"{library}:")
     assert int(mappings)
+
+
+def test_a_preloaded_library_that_wraps_exec():
+    environment = os.environ | {"LD_PRELOAD": str(build("exec_wrapper.c", "-shared", "-fPIC"))}
+    recorded = assert_unharmed(build("signals.c"), "execs_by_name", env=environment)
+    assert recorded.done.stdout == "execv\nexecvp\n"
+    assert_sampled(recorded, "work", 600)
 
 
 def test_a_preloaded_library_that_fakes_the_clocks():

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <semaphore.h>
+#include <spawn.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/signalfd.h>
@@ -203,6 +204,59 @@ SCENARIO(leaves_faults_alone) {
     struct sigaction action;
     CHECK(sigaction(SIGSEGV, NULL, &action) == 0 && action.sa_handler == SIG_DFL);
     CHECK(sigaction(SIGBUS, NULL, &action) == 0 && action.sa_handler == SIG_DFL);
+}
+
+static void fork_and_wait(int signal) {
+    int saved_errno = errno;
+    pid_t pid = fork();
+    if (!pid) _exit(0);
+    await_success(pid);
+    received[signal]++;
+    errno = saved_errno;
+}
+
+// Blocks of this size come from the arena, under its lock if the process has threads.
+SCENARIO(forks_in_a_handler_inside_malloc) {
+    handle(SIGALRM, fork_and_wait, 0);
+    for (int forks = 0; forks < 100; forks++) {
+        CHECK(setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 200}, NULL) == 0);
+        while (received[SIGALRM] == forks) {
+            void *volatile block = malloc(5000);
+            free(block);
+        }
+    }
+    work(300);
+}
+
+SCENARIO(finds_it_ignored) {
+    CHECK(signal(SIGURG, SIG_IGN) == SIG_IGN && (!arguments[0] || is_blocked(SIGURG)));
+}
+
+SCENARIO(passes_on_an_ignored_signal) {
+    char *command[] = {self, "finds_it_ignored", NULL, NULL};
+    signal(SIGURG, SIG_IGN);
+    pid_t pid = vfork();
+    if (!pid) _exit(execv(self, command));
+    await_success(pid);
+    block_everything();
+    command[2] = "and blocked";
+    CHECK(posix_spawn(&pid, self, NULL, NULL, command, environ) == 0);
+    await_success(pid);
+    CHECK(execv("/", command) < 0 && errno == EACCES);
+    work(300);
+    CHECK(execv(self, command) == 0);
+}
+
+SCENARIO(works) {
+    work(300);
+}
+
+SCENARIO(execs_by_name) {
+    char *command[] = {self, "works", NULL};
+    pid_t pid = vfork();
+    if (!pid) _exit(execv(self, command));
+    await_success(pid);
+    CHECK(execvp(self, command) == 0);
 }
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
