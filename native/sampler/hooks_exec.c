@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "sampler/hooks.h"
+#include "sampler/ignored_signals.h"
 #include "sampler/inheritance.h"
 #include "sampler/program.h"
 #include "sampler/run.h"
@@ -41,6 +42,7 @@ typedef struct {
     pid_t *pid;
     const posix_spawn_file_actions_t *actions;
     const posix_spawnattr_t *attributes;
+    __typeof__(execv) *by_environ; // the function that was called, if it takes no environment
 } Call;
 
 static int perform(const Call *call, char *const *environment) {
@@ -79,6 +81,14 @@ static bool may_preload(const Program *program, ProgramKind kind) {
     return !obstacle || kind == PROGRAM_STATIC;
 }
 
+// Another preloaded library gets the call that it wraps, if `environ` will do as it is.
+static bool goes_to_wrapper(const Call *call, Inheritance what) {
+    if (!call->by_environ || patch_is_from_libc((void (*)(void))call->by_environ)) return false;
+    return !inheritance_applies(environ) ||
+           (what != INHERIT_NOTHING && session_options()->follows_children &&
+            inheritance_is_intact(environ));
+}
+
 static int run(const Call *call, char *const *environment) {
     int saved_errno = errno;
     bool ends_session = call->way != BY_SPAWN && session_is_here();
@@ -92,18 +102,19 @@ static int run(const Call *call, char *const *environment) {
         // A search of PATH can be one failing exec after another.
         ends_session &= kind != PROGRAM_MISSING;
     }
-    if (ends_session) {
-        session_prepare_end();
-        signals_reveal_blocks();
-    }
+    if (ends_session) session_prepare_end();
+    bool reveals_blocks = ends_session || (signals_hidden_blocks() && session_is_here());
+    if (reveals_blocks) signals_reveal_blocks();
+    IgnoredSignals ignored;
+    ignored_signals_reveal(&ignored);
     char *space[applies ? inheritance_space(environment) : 1];
     if (applies) environment = inheritance_build(environment, what, space);
     errno = saved_errno;
-    int result = perform(call, environment);
-    if (ends_session) {
-        signals_hide_blocks(0);
-        session_go_on();
-    }
+    int result = goes_to_wrapper(call, what) ? call->by_environ(call->program.path, call->arguments)
+                                             : perform(call, environment);
+    ignored_signals_hide(&ignored);
+    if (reveals_blocks) signals_hide_blocks(0);
+    if (ends_session) session_go_on();
     return result;
 }
 
@@ -118,7 +129,8 @@ static int hook_execve(const char *path, char *const arguments[], char *const en
 }
 
 static int hook_execv(const char *path, char *const arguments[]) {
-    return run_path(path, false, arguments, environ);
+    Call call = {BY_PATH, {AT_FDCWD, path, false}, arguments, .by_environ = real_execv};
+    return run(&call, environ);
 }
 
 static int hook_execvpe(const char *name, char *const arguments[], char *const environment[]) {
@@ -126,7 +138,8 @@ static int hook_execvpe(const char *name, char *const arguments[], char *const e
 }
 
 static int hook_execvp(const char *name, char *const arguments[]) {
-    return run_path(name, true, arguments, environ);
+    Call call = {BY_PATH, {AT_FDCWD, name, true}, arguments, .by_environ = real_execvp};
+    return run(&call, environ);
 }
 
 static int run_list(const char *path, bool is_searched, bool has_environment, const char *first,
@@ -139,8 +152,8 @@ static int run_list(const char *path, bool is_searched, bool has_environment, co
     char *arguments[count + 1];
     arguments[0] = (char *)first;
     for (size_t index = 1; index <= count; index++) arguments[index] = va_arg(rest, char *);
-    return run_path(path, is_searched, arguments,
-                    has_environment ? va_arg(rest, char *const *) : environ);
+    if (has_environment) return hook_execve(path, arguments, va_arg(rest, char *const *));
+    return (is_searched ? hook_execvp : hook_execv)(path, arguments);
 }
 
 #define DEFINE_LIST_HOOK(name, is_searched, has_environment)                                       \
@@ -171,7 +184,7 @@ static int hook_execveat(int folder, const char *path, char *const *arguments,
         pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,                   \
         const posix_spawnattr_t *attributes, char *const arguments[], char *const environment[]) { \
         Program program = {AT_FDCWD, path, is_searched};                                           \
-        return run(&(Call){BY_SPAWN, program, arguments, 0, pid, actions, attributes},             \
+        return run(&(Call){BY_SPAWN, program, arguments, 0, pid, actions, attributes, NULL},       \
                    environment);                                                                   \
     }
 

@@ -12,6 +12,7 @@
 
 #include "sampler/hooks.h"
 #include "sampler/kernel.h"
+#include "sampler/lone_fork.h"
 #include "sampler/run.h"
 #include "sampler/session.h"
 #include "sampler/shortfalls.h"
@@ -44,7 +45,7 @@ static int after_fork(bool had_session, int result) {
 
 static pid_t hook_fork(void) {
     bool had_session = before_fork();
-    return after_fork(had_session, real_fork());
+    return after_fork(had_session, had_session ? fork_as_if_alone(real_fork) : real_fork());
 }
 
 static int hook_forkpty(int *master, char *name, const struct termios *settings,
