@@ -11,6 +11,8 @@ from jfrtool.formats.errors import JfrtoolError
 if TYPE_CHECKING:
     from jfrtool.recorder.outcome import Outcome
 
+_MOST_CRASHES = 3
+
 
 def record(
     command: Annotated[
@@ -86,5 +88,8 @@ def _report(output: Path, outcome: "Outcome") -> None:
         note(f"warning: {warning}")
     if more := outcome.warnings[MAX_WARNINGS:]:
         note(f"warning: and {len(more):,} more; `jfrtool print --events Warning` lists them")
+    for first, *frames in (crash.lines() for crash in outcome.crashes[:_MOST_CRASHES]):
+        for line in (f"crashed: {first}", *frames):
+            note(line)
     lost = ", ".join(f"{count:,} ({cause})" for cause, count in outcome.lost.items())
     note(f"wrote {output}: {', '.join(outcome.amounts)}{lost and f'; lost {lost}'}")

@@ -123,6 +123,8 @@ def _selection(
         trace=trace,
     )
     filters = Filters.parse(start, end, thread, state, include, exclude)
-    naming = Naming(raw_names, simple, signatures, lines, annotate, interpreter_frames, managed_only)
+    naming = Naming(
+        raw_names, simple, signatures, lines, annotate, interpreter_frames, managed_only
+    )
     request = Request.parse(profile, event, total, count, filters, naming)
     return request, View(threads, processes, reverse, inverted, minwidth, title, top)

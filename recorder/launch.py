@@ -50,7 +50,7 @@ def record(
             has_ended = _await_end_of_recording(child, destination, options)
             is_whole = has_ended and _is_whole(destination, options)
             finished = _finish(destination, command[0])
-        # The file is complete, and its name free, while the program runs on.
+        # The file is complete, and its name free, even if the program runs on.
         if finished.failure:
             raise FailedAfterRun(finished.failure, child.wait().status)
         cpu_ns = child.wait().cpu_ns if is_whole else None

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from jfrtool.formats.errors import NothingSelected
 from jfrtool.formats.jfr.catalog import EXECUTION_SAMPLE
+from jfrtool.formats.jfr.crashes import Crash, crashes
 from jfrtool.formats.observer import Observer
 from jfrtool.formats.recording import Recording
 from jfrtool.formats.request import Request, make_profile
@@ -42,6 +43,7 @@ class Outcome(NamedTuple):
     amounts: list[str]  # such as "312 samples" and "1.2 GiB allocated"
     lost: dict[str, int]  # samples by cause
     warnings: list[str]
+    crashes: list[Crash]
 
 
 def assess(path: Path, options: Options, warnings: list[str], cpu_ns: int | None) -> Outcome:
@@ -66,7 +68,12 @@ def assess(path: Path, options: Options, warnings: list[str], cpu_ns: int | None
     ]
     if "cpu" in totals and cpu_ns is not None:
         doubts += _cpu_doubts(options, totals["cpu"][0], lost.total(), cpu_ns)
-    return Outcome([*dict.fromkeys(amounts)] or [counted(0, "sample")], lost, warnings + doubts)
+    return Outcome(
+        [*dict.fromkeys(amounts)] or [counted(0, "sample")],
+        lost,
+        warnings + doubts,
+        crashes(recording),
+    )
 
 
 def _engine(name: str) -> _Engine:

@@ -10,16 +10,19 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "sampler/crashes.h"
 #include "sampler/hooks.h"
 #include "sampler/kernel.h"
 #include "sampler/lone_fork.h"
 #include "sampler/run.h"
 #include "sampler/session.h"
 #include "sampler/shortfalls.h"
+#include "sampler/spare_stack.h"
 
 DECLARE_HOOK(fork);
 DECLARE_HOOK(forkpty);
 DECLARE_HOOK(daemon);
+DECLARE_HOOK(sigaltstack);
 static void (*real__exit)(int), (*real_quick_exit)(int), (*real_abort)(void);
 static void (*real_pthread_exit)(void *);
 
@@ -74,6 +77,8 @@ static void hook_quick_exit(int status) {
 }
 
 static void hook_abort(void) {
+    crashes_before_abort();
+    // A handler of the program's may let it die where no hook sees it.
     session_prepare_end();
     real_abort();
 }
@@ -83,9 +88,13 @@ static void hook_pthread_exit(void *result) {
     real_pthread_exit(result);
 }
 
+static int hook_sigaltstack(const stack_t *stack, stack_t *previous) {
+    return spare_stack_hide_from(real_sigaltstack, stack, previous);
+}
+
 static const Hook hooks[] = {
-    HOOK(fork),       HOOK(forkpty), HOOK(daemon),       HOOK(_exit), HOOK_AS("_Exit", _exit),
-    HOOK(quick_exit), HOOK(abort),   HOOK(pthread_exit),
+    HOOK(fork),       HOOK(forkpty), HOOK(daemon),       HOOK(_exit),       HOOK_AS("_Exit", _exit),
+    HOOK(quick_exit), HOOK(abort),   HOOK(pthread_exit), HOOK(sigaltstack),
 };
 const HookList process_hooks = {hooks, LENGTH(hooks)};
 

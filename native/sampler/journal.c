@@ -71,7 +71,7 @@ static bool write_out(bool is_ending) {
     }
     int fd = output_descriptor(), error = fd < 0 ? errno : 0;
     // What was recorded before a pause does not age during it.
-    if (!error && (!recording->is_paused || recording_has_news(recording)))
+    if (!error && !recording->is_paused)
         error = retention_make_room(recording, fd, journal.plan.options);
     if (!error && (is_ending || recording_has_news(recording) || !recording->file.size))
         error = recording_flush(recording, fd);

@@ -171,7 +171,8 @@ void run_stop_others(void) {
 void run_remove(void) {
     if (run.state.has_recorder || !run.folder.exists) return;
     // Once the file is gone, the folder may be that of the next run.
-    if (!run.file.exists || unlink(run.file.path) == 0) rmdir(run.folder.path);
+    if (!run.file.exists || unlink(run.file.path) == 0)
+        unlinkat(AT_FDCWD, run.folder.path, AT_REMOVEDIR);
 }
 
 void run_log(const char *message) {

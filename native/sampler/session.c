@@ -12,6 +12,7 @@
 
 #include "engines/engines.h"
 #include "sampler/collector.h"
+#include "sampler/crashes.h"
 #include "sampler/credentials.h"
 #include "sampler/hooks.h"
 #include "sampler/journal.h"
@@ -187,6 +188,7 @@ static bool begin(Origin origin, Failure *failure) {
         free_tables();
         return false;
     }
+    crashes_start();
     signals_borrow(&(SignalClient){real_sigaction, session_take_signal, threads_change_signal});
     threads_start(signals_sampling_signal(), origin.counted_cpu_ns, on_last_thread_exit);
     engines_start(&session.options);
@@ -205,12 +207,17 @@ static void forget_parent(void) {
     journal_forget();
 }
 
+static void return_signals(void) {
+    crashes_stop();
+    signals_return();
+}
+
 static void end(JournalStep step) {
     session.stop = step;
     writer_thread_stop();
     stop_sampling();
     session.pid = 0;
-    signals_return();
+    return_signals();
     hooks_remove();
     free_tables();
 }
@@ -223,7 +230,7 @@ static bool start(const Options *options, Origin origin, Failure *failure) {
     // It was forked where no hook saw it.
     if (session.last_pid && session.last_pid != getpid()) {
         forget_parent();
-        signals_return();
+        return_signals();
     }
     session.options = *options;
     bool is_fully_hooked = hooks_install(options), has_other_threads = procfs_thread_count() > 1;
@@ -299,6 +306,7 @@ const Options *session_options(void) {
 void session_prepare_end(void) {
     if (!session_is_here()) return;
     int saved_errno = errno;
+    crashes_let_finish();
     session.endings++;
     writer_thread_await_round();
     errno = saved_errno;
@@ -323,7 +331,7 @@ void session_restart_in_child(void) {
     Failure unsaid;
     if (!parent_records || !session.options.follows_children ||
         !begin((Origin){.may_be_part = true}, &unsaid))
-        signals_return();
+        return_signals();
 }
 
 void session_end_main_thread(void) {

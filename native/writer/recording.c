@@ -112,8 +112,7 @@ static void resolve_fields(Recording *recording, const Sample *sample, const Fra
 
 // Without its free, a block from before the pause would pass for a leak.
 static bool outlasts_pause(unsigned type) {
-    (void)type;
-    return false;
+    return type == TYPE_FREE || type == TYPE_CRASH;
 }
 
 void recording_add_sample(Recording *recording, const Sample *sample, const Frame *frames) {

@@ -1,0 +1,16 @@
+// An alternate signal stack for each thread that has none of its own, so that a crash can be
+// recorded even if it is a stack overflow. A thread keeps it until it ends, since the program's own
+// handlers may come to run on it. All but `spare_stack_provide` may run in a signal handler.
+#pragma once
+
+#include <signal.h>
+#include <stddef.h>
+
+void spare_stack_provide(void);
+
+// In place of `change`, which is sigaltstack: the program neither sees it nor removes it.
+int spare_stack_hide_from(int (*change)(const stack_t *, stack_t *), const stack_t *stack,
+                          stack_t *previous);
+
+// How much is left of the alternate stack that the caller runs on, or else SIZE_MAX.
+size_t alternate_stack_room(void);
