@@ -20,6 +20,8 @@ _COMMANDS: dict[str, tuple[str, dict[str, Any]]] = {
     "diff": ("diff", {}),
     "scrub": ("scrub", {}),
     "symbolize": ("symbolize", {}),
+    "control": ("control", {}),
+    "path": ("path", {}),
 }
 
 

@@ -10,6 +10,7 @@ import typer
 from jfrtool.cli import options as o
 from jfrtool.cli.terminal import MAX_WARNINGS, note, reading, standard_output
 from jfrtool.formats.errors import JfrtoolError
+from jfrtool.formats.jfr.crashes import crashes
 from jfrtool.formats.jfr.texts import all_strings
 from jfrtool.formats.recording import Recording
 from jfrtool.formats.scrub.hiding import without_folders
@@ -82,6 +83,7 @@ def _facts(summary: Summary) -> dict[str, Any]:
         "lost": +summary.background.lost,
         "failed_walks": +summary.background.failed_walks,
         "warnings": list(summary.background.warnings),
+        "crashes": [each._asdict() for each in crashes(recording)],
         "damage": [each._asdict() for each in recording.damage],
         "sensitive": summary.sensitive,
     }
@@ -97,6 +99,7 @@ def _text(summary: Summary) -> Iterator[str]:
             *(f"  {amount:>{width}}  {name}" for name, amount in amounts.items()),
         ]
     for heading, rows in (
+        ("Crashes", [line for each in crashes(summary.recording) for line in each.lines()]),
         ("The recorder's warnings", list(summary.background.warnings)[:MAX_WARNINGS]),
         ("Damage", summary.recording.damage[:MAX_WARNINGS]),
         ("May be sensitive", summary.sensitive),

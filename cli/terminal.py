@@ -87,7 +87,7 @@ def reading(
         recording = read(inputs, observer)
         for path in inputs:
             parts = Path(f"{path}.parts")
-            if parts.is_dir() and parts not in inputs:
+            if parts not in inputs and any(parts.glob("*.jfr")):
                 note(f"warning: {parts} holds the other processes of {path}; name both to see all")
         yield recording
     finally:

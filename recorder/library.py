@@ -26,10 +26,19 @@ def find_library() -> Path:
     return library
 
 
+def find_header() -> Path:
+    """Where a wheel has it, or else a checkout."""
+    package = Path(__file__).resolve().parent.parent
+    for header in (package / "include/jfrtool.h", package / "native/include/jfrtool.h"):
+        if header.is_file():
+            return header
+    raise JfrtoolError("jfrtool.h is missing; install jfrtool again")
+
+
 def preloading_environment(library: Path, options: str) -> dict[bytes, bytes]:
     """The user's own preloads stay in front, as they would be without the sampler."""
     environment = _original_environment()
-    ours = bytes(_nameable(library))
+    ours = bytes(nameable(library))
     preloads = re.findall(rb"[^: ]+", environment.get(b"LD_PRELOAD", b""))
     # Two copies of the sampler, as under an outer `record`, would both obey the options.
     theirs = [each for each in preloads if not each.endswith(os.fsencode(library.name))]
@@ -53,7 +62,7 @@ def _original_environment() -> dict[bytes, bytes]:
     return environment | {name: value for name, _, value in pairs if name == b"LC_CTYPE"}
 
 
-def _nameable(library: Path) -> Path:
+def nameable(library: Path) -> Path:
     """LD_PRELOAD has no quoting, so an awkward path gets a link that outlasts the run."""
     if not re.search(r"[ :$]", str(library)):
         return library

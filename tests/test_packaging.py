@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -56,6 +57,7 @@ def test_an_installed_package_records_and_converts(checkout, tmp_path, source):
     stacks = parse_collapsed(run(jfrtool, "convert", "rec.jfr", "--collapsed", cwd=tmp_path))
     assert stacks.total() > 50
     assert stacks.most_common(1)[0][0].split(";")[-1] in (tmp_path / "rec.html").read_text()
+    assert Path(run(jfrtool, "path", "--include").strip(), "jfrtool.h").is_file()
     for command in ("info", "print", "diff", "scrub", "symbolize"):
         assert command in run(jfrtool, command, "--help", cwd=tmp_path)
 
@@ -78,6 +80,6 @@ def test_every_source_file_and_package_is_listed():
         for top in ("cli", "formats", "recorder")
         for path in ROOT.glob(f"{top}/**/*.py")
     }
-    assert {".".join(("jfrtool", *each)) for each in folders} | {"jfrtool"} == {
+    assert {".".join(("jfrtool", *each)) for each in folders} | {"jfrtool", "jfrtool.include"} == {
         *settings["packages"]
     }

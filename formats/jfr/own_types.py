@@ -60,6 +60,15 @@ OWN_TYPES = Metadata.declare(
         ),
         jdk.event("jfrtool.LostSamples", "Lost Samples", *_TALLY),
         jdk.event("jfrtool.FailedWalks", "Failed Stack Walks", *_TALLY),
+        # The signal that killed the process, with its `si_code` and, for a fault, its `si_addr`.
+        jdk.event(
+            "jfrtool.Crash",
+            "Crash",
+            *_ORIGIN,
+            Field("signal", STRING),
+            Field("code", "long"),
+            _address("address"),
+        ),
         # What the recording lacks but cannot count, such as a child that could not be followed.
         jdk.event("jfrtool.Warning", "Warning", Field("message", STRING)),
         jdk.event(

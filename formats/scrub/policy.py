@@ -65,6 +65,7 @@ _FIELDS = {
         "jdk.VirtualizationInformation.name",
         "jdk.ZThreadPhase.name",
         "jdk.types.Module.version",
+        "jfrtool.Crash.signal",
         "jfrtool.FailedWalks.cause",
         "jfrtool.Function.language",
         "jfrtool.LostSamples.cause",

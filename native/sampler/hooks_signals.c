@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "sampler/crashes.h"
 #include "sampler/hooks.h"
 #include "sampler/session.h"
 #include "sampler/signals.h"
@@ -21,17 +22,37 @@ static bool is_borrowed(int number) {
     return signals_is_borrowed(number) && session_is_here();
 }
 
+// For each signal, the one that was added to its handler's mask.
+static atomic_int added_to_mask[_NSIG];
+
 static int hook_sigaction(int number, const struct sigaction *action, struct sigaction *previous) {
     if (is_borrowed(number)) {
         signals_set_action(number, action, previous);
         return 0;
     }
-    if (!action || !(action->sa_flags & SA_ONSTACK) || !session_is_here())
-        return real_sigaction(number, action, previous);
     // An alternate stack may have room for one signal frame only.
-    struct sigaction unsampled = *action;
-    sigaddset(&unsampled.sa_mask, signals_sampling_signal());
-    return real_sigaction(number, &unsampled, previous);
+    struct sigaction unsampled;
+    int added = 0;
+    if (action && action->sa_flags & SA_ONSTACK && session_is_here() &&
+        sigismember(&action->sa_mask, signals_sampling_signal()) == 0) {
+        unsampled = *action;
+        sigaddset(&unsampled.sa_mask, added = signals_sampling_signal());
+        action = &unsampled;
+    }
+    crashes_step_aside(number);
+    int result = real_sigaction(number, action, previous);
+    crashes_step_in(number);
+    if (result != 0) return result;
+    added = action ? atomic_exchange(&added_to_mask[number], added) : added_to_mask[number];
+    if (previous && added) sigdelset(&previous->sa_mask, added);
+    return 0;
+}
+
+static sighandler_t pass_on(__typeof__(signal) *set, int number, sighandler_t handler) {
+    crashes_step_aside(number);
+    sighandler_t previous = set(number, handler);
+    crashes_step_in(number);
+    return previous;
 }
 
 static sighandler_t set_handler(int number, sighandler_t handler, int flags) {
@@ -41,12 +62,12 @@ static sighandler_t set_handler(int number, sighandler_t handler, int flags) {
 }
 
 static sighandler_t hook_signal(int number, sighandler_t handler) {
-    if (!is_borrowed(number)) return real_signal(number, handler);
+    if (!is_borrowed(number)) return pass_on(real_signal, number, handler);
     return set_handler(number, handler, SA_RESTART);
 }
 
 static sighandler_t hook_sysv_signal(int number, sighandler_t handler) {
-    if (!is_borrowed(number)) return real_sysv_signal(number, handler);
+    if (!is_borrowed(number)) return pass_on(real_sysv_signal, number, handler);
     return set_handler(number, handler, (int)(SA_RESETHAND | SA_NODEFER));
 }
 

@@ -7,6 +7,7 @@
 #include "sampler/hooks.h"
 #include "sampler/session.h"
 #include "sampler/signals.h"
+#include "sampler/spare_stack.h"
 #include "sampler/threads.h"
 
 __typeof__(pthread_create) *real_pthread_create = pthread_create;
@@ -20,6 +21,7 @@ static Thread *reserve(void (*function)(void), void *argument) {
 }
 
 static Launch enter(Thread *thread) {
+    spare_stack_provide();
     Launch launch = threads_enter(thread);
     signals_hide_blocks(launch.hidden_blocks);
     return launch;

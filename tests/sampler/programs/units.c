@@ -234,12 +234,23 @@ SCENARIO(encodings) {
 }
 
 SCENARIO(option_texts) {
-    Options options;
-    CHECK(options_parse(&options, "depth=7,file=/a,b=c") && options.depth == 7);
+    Options options, again;
+    Failure failure;
+    const char *given = "file=/a,,b=c,event=wall=1.5ms,alloc=512k,depth=7,max-size=2MB,children=no";
+    CHECK(options_parse(&options, given, true, &failure) && options.depth == 7);
     CHECK(strcmp(options.file, "/a,b=c") == 0 && options.interval_ns == 10000000);
-    const char *bad[] = {NULL,          "",          "file=", "depth=7", "depth=0,file=a",
-                         "run=,file=a", "x=1,file=a"};
-    for (size_t each = 0; each < LENGTH(bad); each++) CHECK(!options_parse(&options, bad[each]));
+    CHECK(options.events[0].interval == 1500000 && options.events[1].interval == 524288);
+    CHECK(options.event_count == 2 && options.max_size == 2000000 && !options.follows_children);
+    char text[OPTIONS_TEXT_SIZE], text_again[OPTIONS_TEXT_SIZE];
+    options_format(&options, text);
+    CHECK(options_parse(&again, text, true, &failure) && strcmp(again.file, options.file) == 0);
+    options_format(&again, text_again);
+    CHECK(strcmp(text, text_again) == 0);
+    const char *bad[] = {"file=",    "depth=0",  "depth=1.5",       "run=",
+                         "x=1",      "event=",   "interval=1.2.3s", "run=18446744073709551616",
+                         "file=a,b", "children", "interval=-1s",    "event=cpu=5k"};
+    for (size_t each = 0; each < LENGTH(bad); each++)
+        CHECK(!options_parse(&options, bad[each], true, &failure) && failure.code == EINVAL);
 }
 
 static void print_inherited(char **environment, Inheritance what) {
@@ -250,8 +261,8 @@ static void print_inherited(char **environment, Inheritance what) {
 }
 
 SCENARIO(environments) {
-    setenv(OPTIONS_VARIABLE, "file=x", 1);
-    CHECK(inheritance_begin() && inheritance_applies(NULL));
+    inheritance_begin("file=x");
+    CHECK(inheritance_applies(NULL));
     CHECK(!inheritance_applies((char *[]){OPTIONS_VARIABLE "=file=y", NULL}));
     print_inherited(NULL, INHERIT_SAMPLER_AND_CLOCK);
     print_inherited(arguments, INHERIT_SAMPLER);
