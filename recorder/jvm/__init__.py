@@ -1,0 +1,1 @@
+"""Records a HotSpot JVM that is already running."""
