@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from jfrtool.cli.terminal import MAX_WARNINGS, note
-from jfrtool.formats.errors import JfrtoolError
+from jfrtool.formats.errors import JfrtoolError, UsageError
 
 if TYPE_CHECKING:
     from jfrtool.recorder.outcome import Outcome
@@ -16,11 +16,18 @@ _MOST_CRASHES = 3
 
 def record(
     command: Annotated[
-        list[str],
+        list[str] | None,
         typer.Argument(
             metavar="-- COMMAND...", help="The program and its arguments.", show_default=False
         ),
-    ],
+    ] = None,
+    pid: Annotated[
+        int | None,
+        typer.Option("--pid", min=1, help="Record this running process instead.", metavar="PID"),
+    ] = None,
+    detach: Annotated[
+        bool, typer.Option("--detach", help="With --pid: return at once; see `control`.")
+    ] = False,
     output: Annotated[
         Path,
         typer.Option(
@@ -66,12 +73,26 @@ def record(
     from jfrtool.recorder.library import find_library
     from jfrtool.recorder.options import Options
 
+    if bool(command) == (pid is not None):
+        raise UsageError("give either a command, as in `record -- ./server`, or --pid PID")
+    if detach and (command or flame):
+        raise UsageError("--detach goes with --pid, and not with a command or --flame")
     options = Options.parse(events, interval, duration, depth, not no_children, max_age, max_size)
     library = find_library()
     # Only now, since it needs modules that other systems lack.
     from jfrtool.recorder import launch
+    from jfrtool.recorder.jvm import session as jvm
 
-    status, outcome = launch.record(command, output, options, library)
+    if pid is None:
+        status, outcome = launch.record(command or (), output, options, library)
+    elif not jvm.is_jvm(pid):
+        raise JfrtoolError(f"cannot record process {pid}: it is not a JVM")
+    elif detach:
+        file = jvm.detach(pid, output, options, library)
+        note(f"process {pid} is recording to {file}; `jfrtool control stop {pid}` ends that")
+        return
+    else:
+        status, outcome = 0, jvm.record(pid, output, options, library)
     _report(output, outcome)
     if flame:
         from jfrtool.cli.convert import write_flame_graph
