@@ -18,6 +18,8 @@ typedef struct {
     void (*forget)(void);
     // For the writer, before each flush.
     void (*gather)(Recording *recording, bool is_ending);
+    // For the writer, after the collector has been drained for that flush.
+    void (*follow_up)(Recording *recording);
     // For the writer, between flushes and maybe early. Returns when it is next due.
     uint64_t (*tick)(void);
 } Engine;

@@ -74,6 +74,11 @@ void engines_gather(Recording *recording, bool is_ending) {
         if (is_used[index] && table[index]->gather) table[index]->gather(recording, is_ending);
 }
 
+void engines_follow_up(Recording *recording) {
+    for (size_t index = 0; table[index]; index++)
+        if (is_used[index] && table[index]->follow_up) table[index]->follow_up(recording);
+}
+
 uint64_t engines_tick(void) {
     uint64_t first_ns = UINT64_MAX;
     for (size_t index = 0; table[index]; index++) {

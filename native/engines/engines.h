@@ -13,6 +13,7 @@ void engines_start(const Options *options);
 void engines_stop(void);
 void engines_forget(void);
 void engines_gather(Recording *recording, bool is_ending);
+void engines_follow_up(Recording *recording);
 uint64_t engines_tick(void);
 
 // An empty list, for a new recording.

@@ -218,4 +218,13 @@ void collector_drain(Recording *recording) {
     }
 }
 
+uint64_t capture_receipt(const Capture *capture) {
+    const Lane *lane = (const Lane *)capture->stack;
+    return lane->ring.written * MOST_LANES + lane->slot;
+}
+
+bool collector_has_drained(uint64_t receipt) {
+    return collector.slots[receipt % MOST_LANES].lane->ring.read > receipt / MOST_LANES;
+}
+
 #endif

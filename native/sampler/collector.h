@@ -38,3 +38,6 @@ void capture_abandon(const Capture *capture);
 void collector_sample(const Sample *event, const ucontext_t *context);
 
 void collector_drain(Recording *recording);
+// A receipt is taken before the capture is submitted, and later tells whether it has been drained.
+uint64_t capture_receipt(const Capture *capture);
+bool collector_has_drained(uint64_t receipt);

@@ -54,6 +54,7 @@ static void gather(Recording *recording, bool is_ending) {
     modules_forget_strays(&session.tables->modules);
     engines_gather(recording, is_ending);
     collector_drain(recording);
+    engines_follow_up(recording);
     shortfalls_drain(recording, run_log);
 }
 
