@@ -71,7 +71,7 @@ static void record(uintptr_t address, size_t weight, EntryKind kind) {
     ucontext_t context;
     getcontext(&context);
     capture_walk(&capture, &(WalkedThread){.tid = capture.sample->tid, .context = &context});
-    capture.sample->ticks = ledger_add(address, kind);
+    capture.sample->ticks = ledger_add(address, kind, capture_receipt(&capture));
     if (capture.sample->ticks) {
         capture_submit(&capture);
     } else {
@@ -129,7 +129,7 @@ void allocations_map(void *start, size_t size, const void *caller) {
     Detour detour;
     if (!interval || allocation_line.mutes || is_in_allocator(caller) || !detour_begin(&detour))
         return;
-    ledger_add((uintptr_t)start, ENTRY_MARKER);
+    ledger_add((uintptr_t)start, ENTRY_MARKER, 0);
     size_t weight = weigh(size);
     if (weight) record_pieces((uintptr_t)start, size, weight, interval);
     detour_end(&detour);
@@ -200,16 +200,11 @@ static void forget(void) {
     ledger_forget();
 }
 
-static void gather(Recording *recording, bool is_ending) {
-    (void)is_ending;
-    ledger_write_frees(recording);
-}
-
 const Engine alloc_engine = {.claims = claims,
                              .hooks = &allocation_hooks,
                              .start = start,
                              .stop = stop,
                              .forget = forget,
-                             .gather = gather};
+                             .follow_up = ledger_write_frees};
 
 #endif

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
+#include "sampler/collector.h"
 #include "sampler/kernel.h"
 #include "sampler/pages.h"
 
@@ -19,6 +20,7 @@ typedef uint32_t Link; // zero leads nowhere
 typedef struct {
     uintptr_t address;
     uint64_t ticks; // of the allocation, and then of the free
+    uint64_t receipt;
     Link lower, higher;
     EntryKind kind;
     pid_t tid; // that freed it
@@ -177,13 +179,13 @@ static Link take_entry(void) {
     return ledger.length++;
 }
 
-uint64_t ledger_add(uintptr_t address, EntryKind kind) {
+uint64_t ledger_add(uintptr_t address, EntryKind kind, uint64_t receipt) {
     lock();
     release(address, 1, UINT64_MAX);
     Link link = take_entry();
     uint64_t ticks = link ? next_ticks() : 0;
     if (link) {
-        *at(link) = (Entry){.address = address, .ticks = ticks, .kind = kind};
+        *at(link) = (Entry){.address = address, .ticks = ticks, .receipt = receipt, .kind = kind};
         insert(link);
         if (kind == ENTRY_BLOCK) change_filters(address, 1);
     }
@@ -208,6 +210,10 @@ void ledger_write_frees(Recording *recording) {
     ledger.freed = 0;
     while (freed && ledger.entries) {
         Link link = pop(&freed);
+        if (!collector_has_drained(at(link)->receipt)) {
+            push(&ledger.freed, link);
+            continue;
+        }
         Sample sample = {.type = TYPE_FREE,
                          .tid = at(link)->tid,
                          .ticks = at(link)->ticks,

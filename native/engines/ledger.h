@@ -41,8 +41,8 @@ void ledger_close(void);
 void ledger_forget(void);
 
 // Returns the time of the allocation, or zero if there is no room. An entry that already has this
-// address is released.
-uint64_t ledger_add(uintptr_t address, EntryKind kind);
+// address is released. `receipt` is the collector's, for the allocation's event.
+uint64_t ledger_add(uintptr_t address, EntryKind kind, uint64_t receipt);
 // Releases the entries in a range that were made by `until_ticks`, and returns whether there were
 // any. Later ones belong to another thread, which got the memory as soon as it was free.
 bool ledger_release(uintptr_t start, size_t size, uint64_t until_ticks);
@@ -50,5 +50,6 @@ bool ledger_release(uintptr_t start, size_t size, uint64_t until_ticks);
 // The address as events have it.
 uint64_t ledger_label(uintptr_t address);
 
-// For the writer.
+// For the writer: the frees of all allocations that it has drained, and of no others. So wherever a
+// file is cut, at its start or its end, no block that was already freed passes for a leak.
 void ledger_write_frees(Recording *recording);

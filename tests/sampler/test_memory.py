@@ -1,15 +1,17 @@
 """Bytes allocated and leaked, against what each program says that it did."""
 
 import os
+import signal
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
+from jfrtool.recorder.library import find_library
 from support.command import collapsed
 from support.peers import JDK_VERSIONS, jfr_events, jfrconv_stacks
 from support.requirements import need, need_program
-from support.sampling import build, record
+from support.sampling import build, record, run
 
 MB = 1 << 20
 # A 4 KB block is then picked with a chance of 1/2, so 12 MB have a standard error of 1.8%.
@@ -101,6 +103,31 @@ def test_full_buffers_lose_no_free():
     recorded = record(*one_core, build("heap.cpp"), "overflows", flags=["-e", "alloc=1"])
     assert recorded.lost["buffer full"]
     assert_true_to(collapsed(recorded.path, "--leak"), {"deep_block": 0})
+
+
+def test_a_file_that_is_cut_at_both_ends_shows_no_false_leaks():
+    flags = ["-e", "alloc", "--max-size", "4MB"]
+    killed = 128 + signal.SIGKILL
+    recorded = record(build("heap.cpp"), "churns_and_drips", 500, flags=flags, status=killed)
+    allocated, leaked = (
+        by_function(collapsed(recorded.path, profile), ["churned", "dripped"])
+        for profile in ("--nativemem", "--leak")
+    )
+    assert leaked["dripped"] == allocated["dripped"] < 500 * MB
+    # One mapping can have been in use at the last write.
+    assert leaked["churned"] <= MB < allocated["churned"]
+
+
+def test_start_and_stop_while_threads_allocate(tmp_path):
+    paths = [tmp_path / f"{number}.jfr" for number in range(4)]
+    events = ["alloc=1000MB", FINE, "alloc=1000MB,event=lock", "nativemem=8k,event=lock"]
+    options = (f"event={event},file={path}" for event, path in zip(events, paths, strict=True))
+    run(build("heap.cpp"), "starts_and_stops", find_library(), *options)
+    for path in paths[1::2]:
+        assert_true_to(collapsed(path, "--nativemem"), {"by_malloc": 24 * MB, "dripped": 0})
+        leaks = by_function(collapsed(path, "--leak"), ["by_malloc", "large"])
+        assert leaks["by_malloc"] == pytest.approx(12 * MB, rel=0.1)
+        assert leaks["large"] <= 2 * MB
 
 
 def test_a_program_with_malloc_built_in_shows_what_it_maps():

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections import defaultdict
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,7 +11,7 @@ import pytest
 
 import jfrtool as api
 from jfrtool.recorder.library import find_library
-from support.command import JFRTOOL
+from support.command import JFRTOOL, collapsed
 from support.requirements import need, need_program
 from support.sampling import PROGRAMS, Recorded, build, new_path, plugin, run
 
@@ -24,6 +25,7 @@ C_SCENARIOS = [
     "short_sleeps",
     "reexecs",
     "fork_storm",
+    "forks_when_large",
     "short_threads",
     "own_timer_and_fault_handler",
     "blocks_all_signals",
@@ -128,3 +130,14 @@ def test_a_container_without_perf_gets_timers_and_is_told(tmp_path):
     assert settings["engine"] == "timer"
     assert "timer" in done.stderr
     assert recorded.under("work")
+
+
+def test_a_pool_of_workers_is_one_report_that_splits_by_process(tmp_path):
+    by_command(tmp_path, build("stress.c"), "pool_of_workers")
+    assert [each.name for each in tmp_path.iterdir()] == ["rec.jfr"]
+    jobs = defaultdict(set)
+    for stack in collapsed(tmp_path / "rec.jfr", "--cpu", "--processes"):
+        process, *frames = stack.split(";")
+        jobs[process].update(frame for frame in frames if frame.endswith("_job"))
+    expected = [["first_job"], ["fourth_job"], ["second_job"], ["third_job"]]
+    assert sorted(sorted(each) for each in jobs.values() if each) == expected

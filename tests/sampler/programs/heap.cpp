@@ -245,6 +245,48 @@ SCENARIO(overflows) {
     for (auto &thread : threads) thread.join();
 }
 
+STEP(churned) {
+    static size_t turn;
+    // Each at an address of its own, so that no later event hides a missing free.
+    char *place = reinterpret_cast<char *>(UINT64_C(0x200000000000)) + ++turn * MB;
+    CHECK(munmap(map(MB, PROT_READ, place), MB) == 0);
+}
+
+STEP(dripped) {
+    used(malloc(MB));
+}
+
+// It goes on until it has leaked that often, and is then killed.
+SCENARIO(churns_and_drips) {
+    for (int drips = atoi(arguments[0]); drips; drips--) {
+        for (int turn = 0; turn < 300; turn++) churned();
+        dripped();
+    }
+    for (double end = clock_ms(CLOCK_MONOTONIC) + 600; clock_ms(CLOCK_MONOTONIC) < end;) churned();
+    raise(SIGKILL);
+}
+
+// Takes the sampler, and the options of each recording.
+SCENARIO(starts_and_stops) {
+    void *library = used(dlopen(*arguments++, RTLD_NOW));
+    auto start = reinterpret_cast<int (*)(const char *, void *)>(dlsym(library, "jfrtool_start"));
+    auto stop = reinterpret_cast<int (*)(void *)>(dlsym(library, "jfrtool_stop"));
+    void *real_malloc = dlsym(RTLD_DEFAULT, "malloc");
+    for (int index = 0; index < 2; index++)
+        std::thread([] {
+            for (;; usleep(100)) large(MB);
+        }).detach();
+    for (; *arguments; arguments++) {
+        CHECK(start(*arguments, nullptr) == 0);
+        CHECK(dlsym(RTLD_DEFAULT, "malloc") != real_malloc);
+        by_malloc();
+        CHECK(stop(nullptr) == 0);
+        CHECK(dlsym(RTLD_DEFAULT, "malloc") == real_malloc);
+        dripped();
+    }
+    _exit(0);
+}
+
 SCENARIO(loads_a_library) {
     void *library = used(dlopen(arguments[0], RTLD_LAZY));
     reinterpret_cast<void (*)()>(used(dlsym(library, "plugin_run")))();

@@ -188,6 +188,38 @@ SCENARIO(fork_storm) {
     printf("%d children\n", waits);
 }
 
+// A signal during fork makes the kernel start it again, which a long one may never get past.
+SCENARIO(forks_when_large) {
+    size_t size = (size_t)2 << 30;
+    char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    CHECK(memory != MAP_FAILED);
+    madvise(memory, size, MADV_NOHUGEPAGE);
+    for (size_t at = 0; at < size; at += 4096) memory[at] = 1;
+    for (int round = 0; round < 3; round++) {
+        pid_t pid = fork();
+        if (!pid) _exit(0);
+        await_success(pid);
+    }
+    work_for_a_while();
+    puts("forked");
+}
+
+BURNER(first_job)
+BURNER(second_job)
+BURNER(third_job)
+BURNER(fourth_job)
+
+SCENARIO(pool_of_workers) {
+    void (*const jobs[])(double) = {first_job, second_job, third_job, fourth_job};
+    pid_t workers[4];
+    for (int index = 0; index < 4; index++)
+        if (!(workers[index] = fork())) {
+            jobs[index](200);
+            exit(0);
+        }
+    for (int index = 0; index < 4; index++) await_success(workers[index]);
+}
+
 static void *live_briefly(void *index) {
     work((double)((intptr_t)index % 5) * 0.3);
     waits++;
