@@ -106,14 +106,14 @@ def test_full_buffers_lose_no_free():
 
 
 def test_a_file_that_is_cut_at_both_ends_shows_no_false_leaks():
-    flags = ["-e", "alloc", "--max-size", "4MB"]
+    flags = ["-e", "alloc", "--max-size", "1MB"]
     killed = 128 + signal.SIGKILL
     recorded = record(build("heap.cpp"), "churns_and_drips", 500, flags=flags, status=killed)
     allocated, leaked = (
         by_function(collapsed(recorded.path, profile), ["churned", "dripped"])
         for profile in ("--nativemem", "--leak")
     )
-    assert leaked["dripped"] == allocated["dripped"] < 500 * MB
+    assert 0 < leaked["dripped"] == allocated["dripped"] < 500 * MB
     # One mapping can have been in use at the last write.
     assert leaked["churned"] <= MB < allocated["churned"]
 

@@ -262,7 +262,6 @@ SCENARIO(churns_and_drips) {
         for (int turn = 0; turn < 300; turn++) churned();
         dripped();
     }
-    for (double end = clock_ms(CLOCK_MONOTONIC) + 600; clock_ms(CLOCK_MONOTONIC) < end;) churned();
     raise(SIGKILL);
 }
 
