@@ -1,0 +1,117 @@
+#include "sampler/platform.h"
+#if HAS_SAMPLER
+
+#include "outside/stops.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+
+#include "outside/process.h"
+#include "sampler/kernel.h"
+
+static long trace(long request, pid_t tid, uintptr_t address, uintptr_t data) {
+    return syscall(SYS_ptrace, request, (long)tid, address, data);
+}
+
+#ifdef __x86_64__
+
+enum { CAN_STOP = true };
+
+// Most calls that a stop interrupts start again by themselves. Those that fail instead, such as
+// epoll_wait, get the kernel's own code for "start again, unless a signal handler runs".
+static void mend_call(pid_t tid, const struct user_regs_struct *saved) {
+    enum { ERESTARTNOHAND = 514 };
+    if ((long)saved->rax == -EINTR && saved->orig_rax != SYS_close)
+        trace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), (uintptr_t)-ERESTARTNOHAND);
+}
+
+static bool inspect(Stop *stop, bool is_job_stopped) {
+    struct user_regs_struct saved;
+    if (trace(PTRACE_GETREGS, stop->tid, 0, (uintptr_t)&saved) != 0) return false;
+    stop->is_in_call = (long)saved.orig_rax >= 0;
+    if (stop->is_in_call && !is_job_stopped) mend_call(stop->tid, &saved);
+    stop->registers = (Registers){{saved.rax, saved.rdx, saved.rcx, saved.rbx, saved.rsi, saved.rdi,
+                                   saved.rbp, saved.rsp, saved.r8, saved.r9, saved.r10, saved.r11,
+                                   saved.r12, saved.r13, saved.r14, saved.r15, saved.rip},
+                                  ALL_REGISTERS};
+    return true;
+}
+
+#else
+
+// A stop would make calls such as epoll_wait fail.
+enum { CAN_STOP = false };
+
+static bool inspect(Stop *stop, bool is_job_stopped) {
+    (void)stop, (void)is_job_stopped;
+    return false;
+}
+
+#endif
+
+// Of a thread that is not traced, the kernel itself says that there is none.
+bool stops_are_possible(void) {
+    return CAN_STOP && trace(PTRACE_INTERRUPT, getpid(), 0, 0) != 0 && errno == ESRCH;
+}
+
+int stop_request(pid_t tid) {
+    if (!CAN_STOP) return ENOTSUP;
+    if (trace(PTRACE_SEIZE, tid, 0, 0) != 0) return errno;
+    trace(PTRACE_INTERRUPT, tid, 0, 0);
+    return 0;
+}
+
+const char *stop_explain(pid_t tid, int error) {
+    if (error == ENOTSUP) return "that needs x86-64";
+    if (process_status_number(tid, "TracerPid")) return "a debugger or another tracer is attached";
+    if (error == ESRCH || strchr("ZX", process_thread_letter(tid))) return NULL;
+    if (!stops_are_possible())
+        return "a seccomp filter denies ptrace; in a container, add --cap-add SYS_PTRACE";
+    return process_status_number(tid, "VmSize") ? "ptrace is denied; record with CAP_SYS_PTRACE"
+                                                : NULL;
+}
+
+// The event is left in place: the kernel then delivers a signal even if the caller dies.
+static bool take_event(Stop *stop, const siginfo_t *event) {
+    if (event->si_code != CLD_TRAPPED) { // its parent hears of its end only after this
+        waitid(P_PID, (id_t)event->si_pid, &(siginfo_t){0}, WEXITED | WNOHANG | __WALL);
+        return false;
+    }
+    int signal = event->si_status & 0xff;
+    bool is_delivery = event->si_status == signal;
+    *stop = (Stop){.tid = event->si_pid, .signal = is_delivery ? signal : 0};
+    if (inspect(stop, !is_delivery && signal != SIGTRAP)) return true;
+    stop_release(stop);
+    return false;
+}
+
+bool stop_await(Stop *stop, uint64_t deadline_ns) {
+    // A thread on another CPU stops sooner than this one could sleep and wake.
+    uint64_t sleep_from_ns = now_ns() + 30000;
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    for (;;) {
+        siginfo_t event = {0};
+        if (waitid(P_ALL, 0, &event, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) return false;
+        if (event.si_pid && take_event(stop, &event)) return true;
+        if (event.si_pid) continue;
+        uint64_t now = now_ns();
+        if (now >= deadline_ns) return false;
+        struct timespec rest = to_timespec(deadline_ns - now);
+        if (now > sleep_from_ns) sigtimedwait(&child, NULL, &rest);
+    }
+}
+
+void stop_release(const Stop *stop) {
+    trace(PTRACE_DETACH, stop->tid, 0, (uintptr_t)stop->signal);
+}
+
+void stop_release_all(void) {
+    uint64_t deadline_ns = now_ns() + NS_PER_SECOND;
+    for (Stop stop; stop_await(&stop, deadline_ns);) stop_release(&stop);
+}
+
+#endif

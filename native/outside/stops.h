@@ -1,0 +1,31 @@
+// Stops one thread of another process with ptrace, and lets it go on as if nothing had happened.
+//
+// A thread is traced only from the request to the release. So its signals, its job control and
+// debuggers are left alone in between, and if the caller dies the kernel lets it go. The caller
+// must have no children, and must block SIGCHLD.
+#pragma once
+
+#include <sys/types.h>
+
+#include "unwind/cpu.h"
+
+typedef struct {
+    pid_t tid;
+    int signal;      // that it was about to take
+    bool is_in_call; // it was on its way out of a system call
+    Registers registers;
+} Stop;
+
+// Whether this system lets the caller stop any thread at all.
+bool stops_are_possible(void);
+
+// Zero or an errno. The thread stops once it next leaves the kernel.
+int stop_request(pid_t tid);
+// Why a request failed, and what to change. Null if the thread is merely ending.
+const char *stop_explain(pid_t tid, int error);
+
+// Takes any thread that has stopped. False at the deadline, or if no request is open.
+bool stop_await(Stop *stop, uint64_t deadline_ns);
+void stop_release(const Stop *stop);
+// Releases the threads that are yet to stop, if they do so soon.
+void stop_release_all(void);
