@@ -14,7 +14,7 @@ typedef struct {
 } Record;
 
 static inline Record record_at(const uint8_t *data, size_t end, uint64_t offset) {
-    if (offset < end && end - offset > READ_AHEAD_BYTES) {
+    if (data && offset < end && end - offset > READ_AHEAD_BYTES) {
         const uint8_t *start = data + offset, *at = start;
         // Records are read in order, but a CPU does not look ahead into the next page by itself.
         PREFETCH(start + READ_AHEAD_BYTES);
