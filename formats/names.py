@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from jfrtool.formats.jfr.standard_types import (
     NATIVE_DESCRIPTOR,
     PYTHON_DESCRIPTOR,
 )
+from jfrtool.formats.text import printable
 
 
 class Kind(StrEnum):
@@ -33,6 +35,7 @@ class Kind(StrEnum):
 class Frame(NamedTuple):
     name: str
     kind: Kind
+    source_file: str = ""
 
 
 TRUNCATED = Frame("[truncated]", Kind.MARKER)
@@ -86,6 +89,13 @@ def module_of_unnamed(name: str) -> str | None:
     """The sampler calls a function that has no symbol `module+0xaddress`."""
     match = _UNNAMED.fullmatch(name) if "+0x" in name else None
     return match[1] if match else None
+
+
+def source_files(frames: Iterable[Frame]) -> dict[str, str]:
+    """By the name as it is shown, for the frames that have one."""
+    return {
+        printable(each.name): printable(each.source_file) for each in frames if each.source_file
+    }
 
 
 class Naming(NamedTuple):

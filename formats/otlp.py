@@ -11,7 +11,7 @@ from functools import cache
 from typing import BinaryIO
 
 from jfrtool.formats.calltree import CallTree, View
-from jfrtool.formats.names import Kind
+from jfrtool.formats.names import Kind, source_files
 from jfrtool.formats.pprof import value_type
 from jfrtool.formats.profile import Numbering, Process, Profile, Thread
 from jfrtool.formats.protobuf import fixed64, nested, number, varint
@@ -44,8 +44,9 @@ class _Dictionary:
         encoded = [number(1, self.string(k)) + _any_value(v) for k, v in values.items() if v]
         return nested(field, *(varint(self._attributes[each]) for each in encoded))
 
-    def location(self, name: str, frame_type: str) -> int:
-        function = self._functions[number(1, self.string(name))]
+    def location(self, name: str, file: str, frame_type: str) -> int:
+        in_file = number(3, self.string(file)) if file else b""
+        function = self._functions[number(1, self.string(name)) + in_file]
         line = nested(3, number(1, function))
         return self._locations[line + self.attributes(4, {"profile.frame.type": frame_type})]
 
@@ -69,11 +70,12 @@ def write(profile: Profile, view: View, out: BinaryIO) -> None:
 
 def _samples(profile: Profile, view: View, dictionary: _Dictionary) -> dict[Process, list[bytes]]:
     tree = CallTree(profile, view)
-    frame_types = {printable(name): _FRAME_TYPES.get(kind, "") for name, kind in profile.frames}
+    frame_types = {printable(each.name): _FRAME_TYPES.get(each.kind, "") for each in profile.frames}
+    files = source_files(profile.frames)
     locations = [b""] * len(tree.names)
     for label in tree.used_labels():
         name = tree.names[label]
-        locations[label] = varint(dictionary.location(name, frame_types.get(name, "")))
+        locations[label] = varint(dictionary.location(name, files.get(name, ""), frame_types.get(name, "")))
 
     @cache
     def attributes(thread: Thread) -> bytes:

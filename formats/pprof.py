@@ -8,6 +8,7 @@ from functools import cache
 from typing import BinaryIO
 
 from jfrtool.formats.calltree import CallTree, View
+from jfrtool.formats.names import source_files
 from jfrtool.formats.profile import Numbering, Profile, Thread
 from jfrtool.formats.protobuf import nested, number, varint
 from jfrtool.formats.text import printable
@@ -61,9 +62,12 @@ def _fields(profile: Profile, view: View) -> Iterator[bytes]:
     # One mapping that has its functions keeps pprof from looking for a binary.
     mapping_id = 1
     yield nested(_MAPPING, number(1, mapping_id), number(7, True))
+    files = source_files(profile.frames)
     for label in used:
         own_id = number(1, label + 1)  # of the location and of its function, which its line names
         yield nested(_LOCATION, own_id, number(2, mapping_id), nested(4, own_id))
         # With no system name, pprof leaves the name as it is.
-        yield nested(_FUNCTION, own_id, number(2, strings[tree.names[label]]))
+        name = tree.names[label]
+        in_file = number(4, strings[files[name]]) if name in files else b""
+        yield nested(_FUNCTION, own_id, number(2, strings[name]), in_file)
     yield b"".join(nested(_STRING, text.encode()) for text in strings)

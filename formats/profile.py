@@ -133,7 +133,7 @@ class Profile:
     def _modules_lacking_symbols(self) -> list[str]:
         if self.origin.event_types == ("collapsed stacks",):  # which cannot be symbolized
             return []
-        names = (name for name, kind in self.frames if "+0x" in name and kind is not Kind.CLASS)
+        names = (name for name, kind, _ in self.frames if "+0x" in name and kind is not Kind.CLASS)
         return sorted(set(filter(None, map(module_of_unnamed, names))))
 
     def _share(self, weight: int) -> str:

@@ -6,6 +6,7 @@ import json
 from typing import BinaryIO
 
 from jfrtool.formats.calltree import CallTree, View
+from jfrtool.formats.names import source_files
 from jfrtool.formats.profile import Profile
 from jfrtool.formats.text import printable
 from jfrtool.formats.units import listed
@@ -17,11 +18,16 @@ def write(profile: Profile, view: View, out: BinaryIO) -> None:
     tree = CallTree(profile, view)
     indexes = {label: b"%d" % index for index, label in enumerate(tree.used_labels())}
     name = printable(view.title or f"{listed(profile.origin.inputs, most=3)}: {profile.name}")
+    files = source_files(profile.frames)
+    frames = [
+        {"name": each, "file": files[each]} if each in files else {"name": each}
+        for each in map(tree.names.__getitem__, indexes)
+    ]
     file = {
         "$schema": _SCHEMA,
         "exporter": "jfrtool",
         "name": name,
-        "shared": {"frames": [{"name": tree.names[label]} for label in indexes]},
+        "shared": {"frames": frames},
     }
     # Stacks are most of the file, so they are written one by one, and never held all at once.
     out.write(b'{%b,"profiles":[{"samples":[' % _members(file))

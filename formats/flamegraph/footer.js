@@ -33,7 +33,7 @@ export class Footer {
     Object.assign(byId("current-name"), { textContent: this.#name, title: this.#name });
     byId("current-figures").textContent = figures
       .slice(0, 3)
-      .filter(([term]) => term !== "Exactly")
+      .filter(([term]) => term !== "Exactly" && term !== "File")
       .map((pair) => pair.join(" "))
       .join(" · ");
     byId("copy").textContent = "Copy stack";

@@ -35,6 +35,7 @@ import { sum } from "./numbers.js";
  * @property {Kind[]} kinds
  * @property {string[]} frameNames
  * @property {number[]} frameKinds
+ * @property {[string, string][]} sourceFiles The name of a frame, and its file.
  * @property {[string, string][]} threads
  * @property {Planes} parentDistances How far back each node's parent is, which is mostly 1.
  * @property {Planes} labels
@@ -56,6 +57,7 @@ import { sum } from "./numbers.js";
  * @property {string[]} names Distinct and sorted. Elsewhere a name is a position in these.
  * @property {Int32Array} nameOfFrame
  * @property {number[]} kindOfFrame
+ * @property {Map<string, string>} sourceFiles
  * @property {number} rootFrame
  * @property {Thread[]} threads
  * @property {Int32Array} parents Of the tree that all profiles share. Node 0 is the root.
@@ -96,7 +98,8 @@ export async function unpackRecording(payload, words) {
   for (let node = 0; node < parents.length; node++) parents[node] = node - parents[node];
   frames[0] = rootFrame;
   const { kinds } = payload;
-  return { kinds, names, nameOfFrame, kindOfFrame, rootFrame, threads, parents, frames, profiles };
+  const naming = { names, nameOfFrame, kindOfFrame, sourceFiles: new Map(payload.sourceFiles) };
+  return { kinds, ...naming, rootFrame, threads, parents, frames, profiles };
 }
 
 /**

@@ -10,7 +10,7 @@ from jfrtool.formats.calltree import View
 from jfrtool.formats.flamegraph import captions
 from jfrtool.formats.flamegraph.colours import KIND_COLOURS
 from jfrtool.formats.flamegraph.planes import split
-from jfrtool.formats.names import Frame
+from jfrtool.formats.names import Frame, source_files
 from jfrtool.formats.profile import (
     MAX_GC_PAUSES,
     ONE_BUCKET,
@@ -41,6 +41,7 @@ def describe(profiles: Sequence[Profile], view: View) -> dict[str, Any]:
         "kinds": [{"name": kind, **each._asdict()} for kind, each in KIND_COLOURS.items()],
         "frameNames": names if "".join(names).isprintable() else [*map(printable, names)],
         "frameKinds": [kind_numbers[frame.kind] for frame in stacks.frames],
+        "sourceFiles": [*source_files(stacks.frames).items()],
         "threads": [[printable(f"{t}"), printable(f"{t.process}")] for t in stacks.threads],
         "parentDistances": split(stacks.parents, as_distance=True),
         "labels": split(stacks.labels, repeats=True),

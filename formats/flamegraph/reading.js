@@ -32,7 +32,7 @@ import { counted, formatFigure, formatShare, formatWeight } from "./numbers.js";
  * @returns {Reading}
  */
 export function readByKind(stacks, { unit, counts }, palette) {
-  const { kinds } = stacks.recording;
+  const { kinds, names, sourceFiles } = stacks.recording;
   const amount = (/** @type {number} */ weight) =>
     `${formatWeight(weight, unit)} (${formatShare(weight / stacks.total)})`;
 
@@ -79,6 +79,8 @@ export function readByKind(stacks, { unit, counts }, palette) {
         const events = counted(item.total(stacks.measure(counts)), "events");
         figures.push(["Exactly", `${counted(item.weight, unit)} in ${events}`]);
       }
+      const file = sourceFiles.get(names[item.name]);
+      if (file) figures.push(["File", file]);
       return [...figures, ["Kind", describeKind(item)]];
     },
     legend() {

@@ -90,7 +90,7 @@ def _kinds_by_name(profile: Profile) -> defaultdict[str, Kind]:
         totals[parents[node]] += totals[node]
         by_label[labels[node]] += totals[node]
     heaviest_last = (profile.frames[label] for label, _ in reversed(by_label.most_common()))
-    return defaultdict(lambda: Kind.MARKER, {printable(name): kind for name, kind in heaviest_last})
+    return defaultdict(lambda: Kind.MARKER, {printable(f.name): f.kind for f in heaviest_last})
 
 
 def _legend(kinds: set[Kind], y: float) -> Iterator[str]:

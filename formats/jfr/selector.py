@@ -21,6 +21,8 @@ from jfrtool.formats.jfr.chunk import (
 from jfrtool.formats.jfr.context import Context
 from jfrtool.formats.jfr.metadata import Class
 from jfrtool.formats.jfr.records import pooled_text
+from jfrtool.formats.jfr.source_files import SourceFiles
+from jfrtool.formats.jfr.standard_types import PYTHON_DESCRIPTOR
 from jfrtool.formats.names import NO_STACK, ONLY_NATIVE, TRUNCATED, Frame, Naming
 from jfrtool.formats.profile import ProfileBuilder
 from jfrtool.formats.units import format_duration, format_time, listed
@@ -40,8 +42,9 @@ class Selector:
         self.builder = builder
         self.kept_span_ns = filters.span_ns(*span_ns)
         self._span_ns = span_ns
+        self._files = SourceFiles()
         self._frames = _decoder.FrameTable(
-            builder.tree, _labeller(filters, naming, builder), naming.lines
+            builder.tree, _labeller(filters, naming, builder, self._files), naming.lines
         )
         self.seen_threads: dict[str, None] = {}
         self.seen_states: dict[str, None] = {}
@@ -84,7 +87,13 @@ class Selector:
         return gated(query, state, keeps_state)
 
     def select(self, chunk: Chunk, queries: Iterable[Query]) -> Iterator[Batch]:
-        return chunk.select(queries, self._frames, self.kept_span_ns, bool(self.filters.include))
+        self._files.turn_to(chunk)
+        try:
+            yield from chunk.select(
+                queries, self._frames, self.kept_span_ns, bool(self.filters.include)
+            )
+        finally:
+            self._files.turn_to(None)  # or the chunk would keep itself alive
 
     def what_would_match(self) -> str:
         """For when nothing did. Filters apply in this order, each to what the last let through."""
@@ -117,7 +126,7 @@ def gated(query: Query, position: int, keeps: Callable[[int], bool]) -> Query:
 
 
 def _labeller(
-    filters: Filters, naming: Naming, builder: ProfileBuilder
+    filters: Filters, naming: Naming, builder: ProfileBuilder, files: SourceFiles
 ) -> Callable[[int, str | None, str | None, str | None, str | None, int], tuple[int, int]]:
     """Not a method, since the decoder's objects take no part in garbage collection."""
     frames, has_filters, plain = builder.frames, filters.has_frames, naming.plain
@@ -134,6 +143,8 @@ def _labeller(
         if naming.folds(texts[2]):
             return _OMITTED, 0
         frame = _named(naming, role, texts, line)
+        if descriptor == PYTHON_DESCRIPTOR:
+            frame = frame._replace(source_file=files.find(*texts[:2]))
         marks = has_filters and filters.marks(frame.name, _named(plain, role, texts, line).name)
         return _OMITTED if naming.hides(*texts[:3]) else frames[frame], marks
 

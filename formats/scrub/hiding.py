@@ -7,9 +7,16 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from jfrtool.formats.jfr.chunk import Chunk
-from jfrtool.formats.jfr.standard_types import CLASS, METHOD, NATIVE_DESCRIPTOR
-from jfrtool.formats.jfr.texts import texts
+from jfrtool.formats.jfr.chunk import NOWHERE, Chunk, reference_position
+from jfrtool.formats.jfr.records import pooled_text
+from jfrtool.formats.jfr.standard_types import (
+    CLASS,
+    INTERPRETER_DESCRIPTOR,
+    METHOD,
+    NATIVE_DESCRIPTOR,
+    PYTHON_DESCRIPTOR,
+)
+from jfrtool.formats.jfr.texts import Text, texts
 from jfrtool.formats.names import Naming
 from jfrtool.formats.scrub.pseudonyms import Pseudonyms
 
@@ -59,9 +66,21 @@ class Hider:
                 self._class_words.update(
                     filter(lambda word: word[:1].isupper(), own_name.split("$"))
                 )
+            if self.globs and found.declared.name == METHOD and "." in found.text:
+                self._learn_python_classes(chunk, found)
         for declared in chunk.metadata.classes.values():
             for name in (declared.name, *(field.name for field in declared.fields)):
                 self._pseudonyms.reserve(name)
+
+    def _learn_python_classes(self, chunk: Chunk, method: Text) -> None:
+        """They are part of the function's name, and the module takes the class's place."""
+        at = reference_position(method.declared, "type")
+        if at == NOWHERE:
+            return
+        module = pooled_text(chunk, method.declared.fields[at], method.siblings[at])
+        *scopes, _ = method.text.split(".")
+        if self._matching(".".join([module, *scopes])):
+            self._class_words.update(filter(lambda word: word[:1].isupper(), scopes))
 
     def is_mentioned(self, text: str) -> bool:
         """Threads, for one, are often named after their class."""
@@ -81,7 +100,7 @@ class Hider:
         return self._pseudonyms.of("class", shown) if shown and self._hides(shown) else name
 
     def descriptor(self, descriptor: str) -> str:
-        if not self.globs:
+        if not self.globs or descriptor in (INTERPRETER_DESCRIPTOR, PYTHON_DESCRIPTOR):
             return descriptor
         return _CLASS_IN_DESCRIPTOR.sub(
             lambda each: f"L{self.class_name(each[1])}{each[2]}", descriptor

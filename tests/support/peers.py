@@ -64,7 +64,7 @@ def jfr_events(version, path, event):
 
 def _frame_name(method):
     owner = (method["type"]["name"] or "").replace("/", ".")
-    is_native = not owner or method["descriptor"] in ("()L;", "(Lk;)L;")
+    is_native = not owner or method["descriptor"] in ("()L;", "(Lk;)L;", "()Lpython/Interpreter;")
     return method["name"] if is_native else f"{owner}.{method['name']}"
 
 

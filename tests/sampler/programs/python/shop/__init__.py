@@ -1,0 +1,1 @@
+"""A package, for names that have one."""

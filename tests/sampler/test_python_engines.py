@@ -1,0 +1,66 @@
+"""What the other engines see of a Python program."""
+
+import json
+
+import pytest
+
+from support.command import collapsed
+from support.pythons import PYTHONS, environment, python, record_script, weight
+from support.sampling import build, record
+
+ALLOCATING = "for _ in [None] * 200_000: bytes(167)"
+ALLOCATED = 200_000 * 200
+
+
+@pytest.mark.parametrize("version", PYTHONS)
+def test_wall_alloc_and_lock_have_mixed_stacks(version):
+    recorded = record_script(version, "waiting.py", flags=("-e", "wall=5ms,alloc=16k,lock"))
+    truth = json.loads(recorded.done.stdout)
+
+    allocated = collapsed(recorded.path, "--nativemem")
+    for name in ("small_objects", "large_objects"):
+        found = weight(allocated, f"__main__.{name};__main__.allocate")
+        assert found == pytest.approx(truth[name], rel=0.15)
+    unfreed = collapsed(recorded.path, "--leak")
+    assert weight(unfreed, "__main__.kept_objects") == pytest.approx(50_000 * 410, rel=0.15)
+    assert weight(unfreed, "__main__.allocate") < 1_000_000
+
+    waited = collapsed(recorded.path, "--lock")
+    for_lock = weight(waited, "threading.Thread.run;__main__.locked_out")
+    assert 0.5 * truth["locked_out"] < for_lock / 1e9 < truth["locked_out"] + 1
+    for_gil = weight(waited, "__main__.rival;shop.billing.spin;...;[GIL]") / 1e9
+    assert for_gil == 0 if version == "3.14t" else for_gil > 0.15
+    assert weight(waited, "__main__.sleeper") == weight(waited, "__main__.sleeper;...;[GIL]")
+
+    asleep = collapsed(recorded.path, "--wall", "--total", "--thread", "MainThread")
+    found = weight(asleep, "__main__.<module>;__main__.in_threads;__main__.hold;__main__.sleeper")
+    assert 0.3 < found / 1e9 < truth["sleeper"] + 0.5
+    blocked = collapsed(recorded.path, "--wall", "--total", "--thread", "locked_out")
+    assert weight(blocked, "threading.Thread.run;__main__.locked_out") / 1e9 > 0.3
+
+
+def allocated_by_module(*command, event="alloc", version="3.12", **variables):
+    recorded = record(*command, flags=("-e", f"{event}=16k"), env=environment(version) | variables)
+    return weight(collapsed(recorded.path, "--nativemem"), "__main__.<module>")
+
+
+@pytest.mark.parametrize("allocator", ["malloc", "debug"])
+def test_another_allocator_is_counted_once(allocator):
+    found = allocated_by_module(python("3.12"), "-c", ALLOCATING, PYTHONMALLOC=allocator)
+    assert found == pytest.approx(ALLOCATED, rel=0.15)
+
+
+def test_tracemalloc_can_come_and_go():
+    code = f"import tracemalloc as t; t.start(); t.stop()\n{ALLOCATING}"
+    assert allocated_by_module(python("3.12"), "-c", code) == pytest.approx(ALLOCATED, rel=0.2)
+
+
+def test_nativemem_leaves_python_allocators_out():
+    assert allocated_by_module(python("3.12"), "-c", ALLOCATING, event="nativemem") < ALLOCATED / 5
+
+
+def test_an_interpreter_that_is_loaded_later_has_its_allocators_followed():
+    home = python("3.12").parents[1]
+    command = build("python/embedding.c"), ALLOCATING, home / "lib/libpython3.12.so"
+    found = allocated_by_module(*command, PYTHONHOME=str(home))
+    assert found == pytest.approx(2 * ALLOCATED, rel=0.15)

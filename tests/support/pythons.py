@@ -1,0 +1,55 @@
+"""The interpreters that tests record, and the programs of `tests/sampler/programs/python`."""
+
+import os
+import re
+from functools import cache
+from pathlib import Path
+
+from support.command import collapsed
+from support.peers import TOOLS
+from support.requirements import need
+from support.sampling import PROGRAMS, build, record, run
+
+SCRIPTS = PROGRAMS / "python"
+VERSIONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15")
+# Debian's own has no symbols, is not relocatable, and has many modules built in.
+PYTHONS = (*VERSIONS, "stripped")
+
+
+def python(version):
+    path = TOOLS / f"python{version}/bin/python3"
+    path = Path("/usr/bin/python3") if version == "stripped" else path
+    need(path.exists(), f"Python {version}")
+    return path
+
+
+@cache
+def environment(version):
+    """In which the scripts find their package and their extension module."""
+    question = "import sysconfig; print(sysconfig.get_path('include'))"
+    headers = run(python(version), "-I", "-c", question).stdout.strip()
+    bridge = build("python/bridge.c", "-shared", "-fPIC", "-isystem", headers, name="bridge.so")
+    return os.environ | {"PYTHONPATH": f"{SCRIPTS}:{bridge.parent}", "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+@cache
+def record_script(version, script, *arguments, flags=("-i", "1ms")):
+    command = python(version), SCRIPTS / script, *arguments
+    return record(*command, flags=flags, env=environment(version))
+
+
+def weight(stacks, pattern):
+    """Of the stacks that have these frames, as `caller;callee`. `...` stands for any others."""
+    frames = re.escape(f";{pattern};").replace(re.escape("...;"), "(?:.*;)?")
+    return sum(n for stack, n in stacks.items() if re.search(frames, f";{stack};"))
+
+
+def share_whole_and_merged(path):
+    """In a merged stack, each run of the evaluator but the last is followed by a Python frame."""
+    stacks = collapsed(path, "--interpreter-frames", "--annotate")
+    good = 0
+    for stack, count in stacks.items():
+        _, *runs = re.split(r";_PyEval_EvalFrameDefault[^;]*", stack)
+        is_merged = all(re.match(r";[^;]*_\[p\]", each) for each in runs[:-1] or runs)
+        good += count * (is_merged and not stack.startswith("[truncated]"))
+    return good / stacks.total()
