@@ -99,7 +99,7 @@ def test_scrub_keeps_names_and_drops_folders(path, tmp_path):
 
 @pytest.mark.parametrize(
     ("glob", "secrets"),
-    [("shop", [b"shop", b"billing", b"Invoice", b"spin"]), ("*.Invoice", [b"Invoice"]), ("*", [])],
+    [("shop", [b"shop", b"billing", b"Invoice", b"spin"]), ("*.Invoice", [b"Invoice"]), ("py*", [])],
 )
 def test_scrub_hides_python_names_and_keeps_the_shape(path, tmp_path, glob, secrets):
     scrubbed = tmp_path / "scrubbed.jfr"
