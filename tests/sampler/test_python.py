@@ -180,8 +180,8 @@ def test_an_embedded_interpreter(version, is_linked):
         command = build("python/embedding.c", *flags), SPINNING
     else:
         command = build("python/embedding.c"), SPINNING, library
-    env = environment(version) | {"PYTHONHOME": str(home)}
-    recorded = record(*command, flags=("-i", "1ms"), env=env)
+    command = "env", f"PYTHONHOME={home}", *command
+    recorded = record(*command, flags=("-i", "1ms"), env=environment(version))
     assert_ms(recorded.stacks, f"main;host;{MODULE};shop.billing.Invoice.__init__;{SPIN}", 400)
 
 

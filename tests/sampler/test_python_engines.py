@@ -62,5 +62,5 @@ def test_nativemem_leaves_python_allocators_out():
 def test_an_interpreter_that_is_loaded_later_has_its_allocators_followed():
     home = python("3.12").parents[1]
     command = build("python/embedding.c"), ALLOCATING, home / "lib/libpython3.12.so"
-    found = allocated_by_module(*command, PYTHONHOME=str(home))
+    found = allocated_by_module("env", f"PYTHONHOME={home}", *command)
     assert found == pytest.approx(2 * ALLOCATED, rel=0.15)
