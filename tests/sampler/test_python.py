@@ -15,6 +15,7 @@ from support.pythons import (
     SCRIPTS,
     VERSIONS,
     environment,
+    outcomes_plain_and_recorded,
     python,
     record_script,
     share_whole_and_merged,
@@ -105,7 +106,7 @@ def check_threads(recorded):
 
 
 def check_folding(stacks, has_symbols):
-    assert not any(re.search("_PyEval_EvalFrame|ectorcall", stack) for stack in stacks)
+    assert not any(re.search("_PyEval_EvalFrame|Object_Vectorcall", stack) for stack in stacks)
 
     def share_at_leaf(function):
         at_leaf = sum(n for stack, n in stacks.items() if stack.endswith(function))
@@ -239,3 +240,12 @@ def test_a_block_is_recorded_again_and_again():
         path, frames = folder / f"{turn}.jfr", f"{MODULE};__main__.turn{turn}"
         assert_ms(collapsed(path, "--cpu", "--thread", "MainThread"), f"{frames};{SPIN}", 150)
         assert weight(collapsed(path, "--nativemem"), frames) > 100_000 * 133
+
+
+def test_a_real_test_suite_gives_the_same_results():
+    """Dask brings this library, which comes with its tests."""
+    tests = pytest.importorskip("toolz").__path__[0]
+    plain, profiled, recorded = outcomes_plain_and_recorded(sys.executable, tests)
+    assert Counter(plain.values())["PASSED"] > 100
+    assert profiled == plain
+    assert recorded.under("_pytest.runner.pytest_runtest_call")

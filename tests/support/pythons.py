@@ -2,13 +2,14 @@
 
 import os
 import re
+import subprocess
 from functools import cache
 from pathlib import Path
 
 from support.command import collapsed
 from support.peers import TOOLS
 from support.requirements import need
-from support.sampling import PROGRAMS, build, record, run
+from support.sampling import PROGRAMS, build, new_path, record, run
 
 SCRIPTS = PROGRAMS / "python"
 VERSIONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15")
@@ -53,3 +54,17 @@ def share_whole_and_merged(path):
         is_merged = all(re.match(r";[^;]*_\[p\]", each) for each in runs[:-1] or runs)
         good += count * (is_merged and not stack.startswith("[truncated]"))
     return good / stacks.total()
+
+
+def outcomes_plain_and_recorded(interpreter, *tests):
+    """The outcome of each test, as pytest runs alone and under every engine; and the recording."""
+    command = interpreter, "-m", "pytest", "-rA", "--tb=no", "-p", "no:cacheprovider", *tests
+    plain = subprocess.run(command, capture_output=True, text=True, cwd=new_path("plain").parent)
+    flags = "-e", "cpu=1ms,wall,alloc,lock"
+    recorded = record(*command, flags=flags, status=plain.returncode)
+
+    def outcomes(output):
+        found = re.findall(r"^(PASSED|FAILED|ERROR|XFAIL|XPASS) (\S*::.*?)(?: - .*)?$", output, re.M)
+        return {test: outcome for outcome, test in found}
+
+    return outcomes(plain.stdout), outcomes(recorded.done.stdout), recorded
