@@ -46,3 +46,6 @@ void collector_sample(const Sample *event, const ucontext_t *context);
 void collector_add_kept(Recording *recording, const Sample *sample, const Frame *frames);
 
 void collector_drain(Recording *recording);
+// A receipt is taken before the capture is submitted, and later tells whether it has been drained.
+uint64_t capture_receipt(const Capture *capture);
+bool collector_has_drained(uint64_t receipt);
