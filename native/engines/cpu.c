@@ -1,9 +1,14 @@
 // Samples each thread by the CPU time that it uses, and accounts for what was not sampled.
+//
+// Each thread has a timer. For rates above the kernel's tick it also has a perf event, which keeps
+// the timer at bay for as long as its own samples keep up with the thread's clock. So the timer
+// covers whatever the event misses: above all kernel mode, where that may not be counted.
 #include "sampler/platform.h"
 #if HAS_SAMPLER
 
 #include "engines/cpu_timer.h"
 #include "engines/engines.h"
+#include "engines/perf_alarms.h"
 #include "sampler/collector.h"
 #include "sampler/kernel.h"
 #include "sampler/procfs.h"
@@ -14,11 +19,16 @@ typedef struct {
     uint64_t origin_ns;       // the thread's clock when the watch began
     _Atomic uint64_t expired; // intervals that the timer has reported
     _Atomic uint64_t settled; // intervals that were sampled or counted as lost
+    // The rest is the handler's.
+    uint64_t perf_ns, postponed_ns; // the thread's clock at the last perf sample, and postponement
+    uint64_t user_ns;               // its time in user mode at the timer's last signal
 } Account;
 
 static struct {
     Account *accounts;
     uint64_t interval_ns;
+    PerfSource perf;
+    bool uses_perf;
     uint64_t explained_ns;      // used before the start, or during watches that have ended
     uint64_t watched_ns;        // used during those that go on, as a review adds it up
     uint64_t unwatched_samples; // counted so far
@@ -33,23 +43,74 @@ static uint64_t settle(Account *account, uint64_t total) {
     return before < total ? total - before : 0;
 }
 
+static const Sample event = {.type = TYPE_EXECUTION_SAMPLE, .values = {STATE_DEFAULT}};
+
 static void sample(uint64_t count, const ucontext_t *context) {
+    Sample repeated = event;
+    repeated.repeats = count;
     if (!context)
         count_loss(LOSS_SIGNAL_BLOCKED, count);
     else if (count)
-        collector_sample(
-            &(Sample){.type = TYPE_EXECUTION_SAMPLE, .repeats = count, .values = {STATE_DEFAULT}},
-            context);
+        collector_sample(&repeated, context);
 }
 
-static bool take(Watcher *watcher, const siginfo_t *info, const ucontext_t *context) {
+static uint64_t overdue_ns(const Account *account, uint64_t due) {
+    uint64_t settled = account->settled;
+    return due > settled ? (due - settled) * cpu.interval_ns : 0;
+}
+
+// The event and the clock drift apart, as when a hypervisor takes the CPU. The clock is right.
+static void take_perf_hits(Account *account, const PerfHits *hits, const Delivery *delivery) {
+    uint64_t now = clock_ns(CLOCK_THREAD_CPUTIME_ID), tick_ns = kernel_tick_ns();
+    uint64_t due = cpu_timer_due(&account->timer, now), total = account->settled + hits->records;
+    bool sees_all = !cpu.perf.attributes.exclude_kernel || !account->perf_ns;
+    if (total > due + 1) total = due + 1;
+    if (sees_all && total + 1 < due) total = due - 1;
+    uint64_t count = settle(account, total);
+    if (hits->is_late || !delivery->context)
+        count_loss(LOSS_SIGNAL_BLOCKED, count);
+    else
+        perf_sample(&cpu.perf, delivery->slot, count, &event, NULL, delivery->context);
+    account->perf_ns = now;
+    if (now - account->postponed_ns < 2 * tick_ns) return;
+    if (overdue_ns(account, due) >= tick_ns + cpu.interval_ns) return;
+    cpu_timer_postpone(&account->timer, 2 * (tick_ns + cpu.interval_ns));
+    account->postponed_ns = now;
+}
+
+// The kernel's encoding of the calling thread's clock of user mode, which moves at ticks.
+static const clockid_t own_user_clock = (clockid_t)(~0U << 3 | 5);
+
+// Time in kernel mode belongs to a stack at which a tick found the thread there. The kernel charges
+// each tick to one mode, so the user time tells; a long system call shows as a gap in the samples.
+static bool tick_was_in_kernel(Account *account, uint64_t now) {
+    uint64_t before_ns = account->user_ns;
+    account->user_ns = clock_ns(own_user_clock);
+    return account->user_ns == before_ns ||
+           now - account->perf_ns > kernel_tick_ns() + cpu.interval_ns;
+}
+
+static void take_what_perf_missed(Account *account, bool has_event, const ucontext_t *context) {
+    enum { MOST_TICKS_OVERDUE = 16 };
+    uint64_t now = clock_ns(CLOCK_THREAD_CPUTIME_ID), due = cpu_timer_due(&account->timer, now);
+    if (!has_event || tick_was_in_kernel(account, now) ||
+        overdue_ns(account, due) > MOST_TICKS_OVERDUE * kernel_tick_ns() + cpu.interval_ns)
+        sample(settle(account, due), context);
+}
+
+static bool take(Watcher *watcher, const Delivery *delivery) {
     (void)watcher;
+    const PerfHits *hits = cpu.uses_perf ? perf_hits(&cpu.perf, delivery->slot) : NULL;
+    if (hits && hits->records) take_perf_hits(&cpu.accounts[delivery->slot], hits, delivery);
     Expiry expiry;
-    if (!cpu_timer_identify(info, TIMER_OF_CPU, &expiry)) return false;
+    if (!cpu_timer_identify(delivery->info, TIMER_OF_CPU, &expiry)) return false;
     Account *account = &cpu.accounts[expiry.slot];
     if (account->timer.handle != expiry.handle) return true;
     account->expired += expiry.intervals;
-    sample(settle(account, account->expired), context);
+    if (cpu.uses_perf)
+        take_what_perf_missed(account, hits, delivery->context);
+    else
+        sample(settle(account, account->expired), delivery->context);
     return true;
 }
 
@@ -58,6 +119,7 @@ static void begin(Watcher *watcher, const Watched *thread) {
     Account *account = &cpu.accounts[thread->slot];
     *account = (Account){.timer.handle = -1, .origin_ns = thread->cpu_ns};
     cpu_timer_arm(&account->timer, TIMER_OF_CPU, thread, cpu.interval_ns);
+    if (cpu.uses_perf) perf_alarm_request(&cpu.perf, thread);
 }
 
 // Samples that are merely late, as during a long system call, will come at the right stack. Those
@@ -82,6 +144,7 @@ static void end(Watcher *watcher, const Watched *thread, WatchEnd why, const sig
     (void)watcher;
     Account *account = &cpu.accounts[thread->slot];
     uint64_t used_ns = thread->cpu_ns - account->origin_ns;
+    if (cpu.uses_perf) perf_alarm_close(&cpu.perf, thread->slot);
     if (why == END_OF_THREAD) {
         write_off(account, thread->cpu_ns, sigismember(mask, threads_signal()), false);
         close_account(account, used_ns);
@@ -96,6 +159,7 @@ static void review(Watcher *watcher, const Watched *thread, bool is_ending) {
     (void)watcher;
     Account *account = &cpu.accounts[thread->slot];
     cpu.watched_ns += thread->cpu_ns - account->origin_ns;
+    if (cpu.uses_perf) perf_alarm_review(&cpu.perf, thread, false);
     if (cpu_timer_due(&account->timer, thread->cpu_ns) > account->settled)
         write_off(account, thread->cpu_ns, procfs_thread_holds_back(thread->tid, threads_signal()),
                   is_ending);
@@ -126,7 +190,20 @@ static void open_books(void) {
 }
 
 static bool claims(const char *event) {
-    return strcmp(event, "cpu") == 0;
+    return strcmp(event, "cpu") == 0 || strcmp(event, "cpu-clock") == 0;
+}
+
+static bool start_perf(void) {
+    char reason[200];
+    cpu.perf.name = "cpu's perf event";
+    cpu.perf.attributes = (PerfAttributes){.type = PERF_TYPE_SOFTWARE,
+                                           .config = PERF_COUNT_SW_CPU_CLOCK,
+                                           .sample_period = cpu.interval_ns};
+    if (perf_choose_mode(&cpu.perf.attributes, reason, sizeof reason))
+        return perf_source_start(&cpu.perf);
+    add_warning("cpu falls back to timers, which take at most %u different stacks a second: %s",
+                (unsigned)(NS_PER_SECOND / kernel_tick_ns()), reason);
+    return false;
 }
 
 static void start(const EventRequest *request, const Options *options) {
@@ -137,13 +214,15 @@ static void start(const EventRequest *request, const Options *options) {
         return;
     }
     cpu.interval_ns = request->interval ? request->interval : options->interval_ns;
+    bool wants_perf = cpu.interval_ns < kernel_tick_ns() || strcmp(request->name, "cpu") != 0;
+    cpu.uses_perf = wants_perf && start_perf();
     open_books();
     threads_add_watcher(&watcher);
     engines_describe(TYPE_EXECUTION_SAMPLE, "event", "cpu");
-    engines_describe(TYPE_EXECUTION_SAMPLE, "engine", "timer");
+    engines_describe(TYPE_EXECUTION_SAMPLE, "engine", cpu.uses_perf ? perf_engine_name(&cpu.perf) : "timer");
     engines_describe_number(TYPE_EXECUTION_SAMPLE, "interval", cpu.interval_ns);
 }
 
-const Engine cpu_engine = {.claims = claims, .start = start};
+const Engine cpu_engine = {.claims = claims, .start = start, .stop = perf_sources_stop, .forget = perf_sources_forget};
 
 #endif

@@ -5,16 +5,18 @@
 
 #include <inttypes.h>
 
+#include "engines/perf_alarms.h"
 #include "sampler/shortfalls.h"
 #include "sampler/writer_thread.h"
 
-extern const Engine cpu_engine, wall_engine;
+extern const Engine cpu_engine, wall_engine, counter_engine;
 extern const Engine alloc_engine, lock_engine;
 
 // The first that claims an event gets it.
 static const Engine *const table[] = {
     &cpu_engine,
     &wall_engine,
+    &counter_engine,
     &alloc_engine,
     &lock_engine,
     NULL,
@@ -76,7 +78,7 @@ void engines_gather(Recording *recording, bool is_ending) {
 }
 
 uint64_t engines_tick(void) {
-    uint64_t first_ns = UINT64_MAX;
+    uint64_t first_ns = perf_sources_tick(); // which a starting engine may wait for
     for (size_t index = 0; table[index]; index++) {
         uint64_t due_ns = is_used[index] && table[index]->tick ? table[index]->tick() : UINT64_MAX;
         if (due_ns < first_ns) first_ns = due_ns;

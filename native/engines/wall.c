@@ -66,10 +66,11 @@ static uint64_t pay(Account *account, int64_t least) {
     return (uint64_t)paid;
 }
 
-static bool take(Watcher *watcher, const siginfo_t *info, const ucontext_t *context) {
+static bool take(Watcher *watcher, const Delivery *delivery) {
     (void)watcher;
+    const ucontext_t *context = delivery->context;
     Expiry expiry;
-    if (!cpu_timer_identify(info, TIMER_OF_WALL, &expiry)) return false;
+    if (!cpu_timer_identify(delivery->info, TIMER_OF_WALL, &expiry)) return false;
     Account *account = &wall.accounts[expiry.slot];
     if (account->timer.handle != expiry.handle) return true;
     bool is_late = atomic_exchange(&account->is_late, false) || !context;

@@ -8,9 +8,11 @@
 
 #include "runtimes/cpython/cpython.h"
 #include "sampler/kernel.h"
+#include "sampler/output.h"
 #include "sampler/pages.h"
 #include "sampler/ring.h"
 #include "sampler/shortfalls.h"
+#include "writer/kernel_symbols.h"
 
 // A stalled writer must not make handlers allocate lane after lane.
 enum { MOST_LANES = 256, MOST_FULL_LANES = 8, SMALLEST_RING = 256 << 10, MOST_TEXT = 8 << 10 };
@@ -39,6 +41,9 @@ static struct {
     void (*on_filling)(void);
     size_t depth, trace_size, ring_size;
     Trace *drained;
+    KernelSymbols kernel;
+    enum { KERNEL_UNREAD, KERNEL_HIDDEN, KERNEL_NAMED } kernel_state;
+    uint64_t opened_ns;
     atomic_bool is_open, is_paused;
     struct {
         atomic_bool is_free;
@@ -66,6 +71,9 @@ bool collector_open(const Target *target, size_t depth, uintptr_t hidden_module,
     collector.hidden_module = hidden_module;
     collector.on_filling = on_filling;
     collector.depth = depth;
+    kernel_symbols_start(&collector.kernel);
+    collector.kernel_state = KERNEL_UNREAD;
+    collector.opened_ns = now_ns();
     collector.trace_size = sizeof(Trace) + depth * sizeof(Frame) + MOST_TEXT;
     collector.ring_size = SMALLEST_RING + 8 * collector.trace_size;
     collector.drained = pages_allocate(collector.trace_size);
@@ -83,6 +91,7 @@ void collector_close(void) {
         pages_free(collector.slots[index].lane, lane_size());
     }
     pages_free(collector.drained, collector.trace_size);
+    kernel_symbols_free(&collector.kernel);
     cpython_destroy(collector.cpython);
 }
 
@@ -223,6 +232,30 @@ void collector_add_kept(Recording *recording, const Sample *sample, const Frame 
     }
 }
 
+// Reading the table would slow the end of each of a build's many short processes.
+static bool can_name_kernel_frames(void) {
+    if (collector.kernel_state == KERNEL_UNREAD &&
+        (!output_is_part() || now_ns() - collector.opened_ns > 200 * NS_PER_MS)) {
+        collector.kernel_state = kernel_symbols_load(&collector.kernel) ? KERNEL_NAMED : KERNEL_HIDDEN;
+        if (collector.kernel_state == KERNEL_HIDDEN)
+            add_warning("kernel frames have no names: /proc/kallsyms hides them; run `sudo sysctl "
+                        "kernel.kptr_restrict=0`");
+    }
+    return collector.kernel_state == KERNEL_NAMED;
+}
+
+// Returns the frames to write, in which one stands for all the kernel's if they have no names.
+static const Frame *prepare_kernel_frames(Recording *recording, Trace *trace) {
+    Frame *first = trace->frames;
+    if (!trace->sample.frame_count || first->origin != ORIGIN_KERNEL) return first;
+    recording->namers[ORIGIN_KERNEL] = &collector.kernel.namer;
+    if (can_name_kernel_frames()) return first;
+    for (; trace->sample.frame_count > 1 && first[1].origin == ORIGIN_KERNEL; first++)
+        trace->sample.frame_count--;
+    first->function = 0;
+    return first;
+}
+
 void collector_drain(Recording *recording) {
     introduce_runtime(recording);
     cpython_report(collector.cpython, add_warning);
@@ -234,7 +267,8 @@ void collector_drain(Recording *recording) {
             ring_pop(&lane->ring, trace, sizeof *trace);
             ring_pop(&lane->ring, trace->frames, payload_size(&trace->sample));
             introduce_runtime(recording); // which this very sample may have discovered
-            recording_add_sample(recording, &trace->sample, trace->frames);
+            const Frame *frames = prepare_kernel_frames(recording, trace);
+            recording_add_sample(recording, &trace->sample, frames);
         }
     }
 }

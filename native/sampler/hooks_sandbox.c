@@ -6,6 +6,7 @@
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <stdarg.h>
+#include <string.h>
 #include <sys/prctl.h>
 
 #include "sampler/hooks.h"
@@ -15,6 +16,7 @@
 #include "sampler/seccomp.h"
 #include "sampler/session.h"
 #include "sampler/shortfalls.h"
+#include "sampler/signals.h"
 
 DECLARE_HOOK(unshare);
 DECLARE_HOOK(setns);
@@ -73,17 +75,47 @@ static int hook_prctl(int option, ...) {
     return real_prctl(option, given[0], given[1], given[2], given[3]);
 }
 
+// As the system call takes it.
+typedef struct {
+    sighandler_t handler;
+    unsigned long flags;
+    void (*restorer)(void);
+    uint8_t mask[_NSIG / 8];
+} RawAction;
+
+// A sample would kill the program if this reached the kernel.
+static long set_trap_action(const RawAction *given, RawAction *previous) {
+    struct sigaction action = {0}, before = {0};
+    if (given) {
+        action = (struct sigaction){.sa_handler = given->handler, .sa_flags = (int)given->flags};
+        memcpy(&action.sa_mask, given->mask, sizeof given->mask);
+    }
+    signals_set_action(SIGTRAP, given ? &action : NULL, &before);
+    if (previous) {
+        *previous = (RawAction){before.sa_handler, (unsigned)before.sa_flags, before.sa_restorer, {0}};
+        memcpy(previous->mask, &before.sa_mask, sizeof previous->mask);
+    }
+    return 0;
+}
+
 static long hook_syscall(long number, ...) {
     long given[MOST_ARGUMENTS];
     va_list list;
     va_start(list, number);
     read_arguments(list, given);
     va_end(list);
+    bool is_exec = number == SYS_execve || number == SYS_execveat;
+    bool sets_trap = number == SYS_rt_sigaction && (int)given[0] == SIGTRAP;
+    bool has_traps = (is_exec || sets_trap) && signals_is_borrowed(SIGTRAP) && session_is_here();
+    if (has_traps && sets_trap) return set_trap_action((RawAction *)given[1], (RawAction *)given[2]);
+    if (has_traps) signals_reveal_blocks();
     // libseccomp probes for strict mode with a flag that makes the call fail.
     bool is_strict = (int)given[0] == SECCOMP_SET_MODE_STRICT && !(int)given[1];
     if (number == SYS_seccomp && (is_strict || (int)given[0] == SECCOMP_SET_MODE_FILTER))
         before_seccomp(is_strict, (uintptr_t)given[2]);
-    return real_syscall(number, given[0], given[1], given[2], given[3], given[4], given[5]);
+    long result = real_syscall(number, given[0], given[1], given[2], given[3], given[4], given[5]);
+    if (has_traps) signals_hide_blocks(0);
+    return result;
 }
 
 static const Hook hooks[] = {HOOK(unshare), HOOK(setns), HOOK(prctl), HOOK(syscall)};

@@ -7,6 +7,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 
+#include "engines/perf_alarms.h"
 #include "sampler/kernel.h"
 #include "unwind/cpu.h"
 
@@ -48,6 +49,10 @@ static const uint32_t calls[] = {
     CLOSE_RANGE_CALL,
     SYS_process_vm_writev,
 };
+
+// Those of perf events, which a child makes as well.
+static const uint32_t perf_calls[] = {SYS_perf_event_open, SYS_ioctl, SYS_rt_sigtimedwait,
+                                      SYS_rt_tgsigqueueinfo, SYS_uname, SYS_wait4};
 
 static bool is_harmless(uint32_t verdict) {
     uint32_t action = verdict & ~(uint32_t)SECCOMP_RET_DATA;
@@ -95,6 +100,8 @@ bool seccomp_spares_sampler(uintptr_t address) {
     if (!memory_read(&memory, address, &filter, sizeof filter)) return false;
     for (size_t index = 0; index < LENGTH(calls); index++)
         if (!spares(&memory, &filter, calls[index])) return false;
+    for (size_t index = 0; perf_sources_are_used() && index < LENGTH(perf_calls); index++)
+        if (!spares(&memory, &filter, perf_calls[index])) return false;
     return true;
 }
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "sampler/kernel.h"
+#include "sampler/procfs.h"
 
 typedef struct {
     atomic_int number; // zero unless it is borrowed
@@ -15,10 +16,11 @@ typedef struct {
     atomic_uint next_action, current_action;
 } Loan;
 
-enum { FIRST_CHOICE, SECOND_CHOICE, LOAN_COUNT };
+enum { FIRST_CHOICE, SECOND_CHOICE, TRAP, LOAN_COUNT };
 
 static Loan loans[LOAN_COUNT];
 static SignalClient client;
+static void (*suspend_traps)(bool is_suspended);
 static THREAD_LOCAL volatile unsigned hidden_blocks; // a bit for each loan
 
 static unsigned bit_of(const Loan *loan) {
@@ -63,12 +65,30 @@ static bool is_really_blocked(int signal) {
     return sigismember(&mask, signal);
 }
 
+// Unlike a signal that is sent, it can be neither blocked nor ignored.
+static bool is_from_instruction(const siginfo_t *info) {
+    return info->si_signo == SIGTRAP && info->si_code > 0 && info->si_code != TRAP_FROM_PERF;
+}
+
 static void send_again(siginfo_t *info) {
     long tid = current_tid(), signal = info->si_signo;
-    if (info->si_code == SI_TKILL)
+    if (info->si_code == SI_TKILL || is_from_instruction(info))
         syscall(SYS_rt_tgsigqueueinfo, (long)getpid(), tid, signal, info);
     else // Any thread's id addresses the process, and only one's own may pass on the sender's.
         syscall(SYS_rt_sigqueueinfo, tid, signal, info);
+}
+
+// Afterwards the calling thread has no sample pending as a trap, and gets none.
+static void stop_traps(void) {
+    if (!loans[TRAP].number) return;
+    suspend_traps(true);
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGTRAP);
+    siginfo_t info;
+    if (syscall(SYS_rt_sigtimedwait, &set, &info, &(struct timespec){0}, (long)(_NSIG / 8)) > 0 &&
+        !client.take(&info, NULL))
+        send_again(&info);
 }
 
 static void run_program_handler(Loan *loan, siginfo_t *info, ucontext_t *context) {
@@ -79,11 +99,14 @@ static void run_program_handler(Loan *loan, siginfo_t *info, ucontext_t *context
         if (sigismember(&context->uc_sigmask, each) == 1) sigaddset(&mask, each);
     if (!(action->sa_flags & SA_NODEFER)) sigaddset(&mask, signal);
     if (action->sa_flags & SA_RESETHAND) keep_action(loan, &(struct sigaction){0});
+    // A pending sample would absorb the trap with which a crash handler ends the program.
+    if (signal == SIGTRAP) stop_traps();
     change_signal_mask(SIG_SETMASK, &mask, NULL);
     if (action->sa_flags & SA_SIGINFO)
         action->sa_sigaction(signal, info, context);
     else
         action->sa_handler(signal);
+    if (signal == SIGTRAP) suspend_traps(false);
 }
 
 // Does what the kernel would have done. Not inlined, so that samples do not pay for its stack.
@@ -91,14 +114,15 @@ __attribute__((noinline)) static void pass_on(Loan *loan, siginfo_t *info, ucont
     int signal = info->si_signo;
     const struct sigaction *action = program_action(loan);
     // A mask that blocks the signal here was lifted for a while, as by sigsuspend.
-    if (hidden_blocks & bit_of(loan) && !sigismember(&context->uc_sigmask, signal)) {
+    bool is_held = hidden_blocks & bit_of(loan) && !sigismember(&context->uc_sigmask, signal);
+    if (is_held && !is_from_instruction(info)) {
         hidden_blocks &= ~bit_of(loan);
         sigaddset(&context->uc_sigmask, signal);
         send_again(info);
     } else if (is_handled(action)) {
         run_program_handler(loan, info, context);
-    } else if (action->sa_handler == SIG_DFL && signal != SIGURG) {
-        client.set_action(signal, action, NULL);
+    } else if ((action->sa_handler == SIG_DFL && signal != SIGURG) || is_from_instruction(info)) {
+        client.set_action(signal, &(struct sigaction){0}, NULL);
         send_again(info);
     }
 }
@@ -142,36 +166,60 @@ static bool move_if_needed(void) {
     return true;
 }
 
+static void hide_blocks(void);
+
 void signals_borrow(const SignalClient *borrower) {
     client = *borrower;
     borrow(&loans[FIRST_CHOICE], SIGURG);
     move_if_needed();
+    if (loans[TRAP].number) borrow(&loans[TRAP], SIGTRAP);
     signals_hide_blocks(0);
 }
 
+void signals_borrow_trap(void (*suspend)(bool is_suspended)) {
+    suspend_traps = suspend;
+    borrow(&loans[TRAP], SIGTRAP);
+    hide_blocks();
+}
+
+static bool is_for_samples(const Loan *loan) {
+    return loan->number && (loan == sampling_loan() || loan == &loans[TRAP]);
+}
+
+static void reveal_blocks(void) {
+    for (const Loan *loan = loans; loan < loans + LOAN_COUNT; loan++)
+        if (loan->number && hidden_blocks & bit_of(loan)) change_one(SIG_BLOCK, loan->number);
+    hidden_blocks = 0;
+}
+
 void signals_return(void) {
+    // A thread that is asleep may have a trap coming, which cannot be called off.
+    bool keeps_trap = loans[TRAP].number && procfs_thread_count() != 1;
     for (Loan *loan = loans; loan < loans + LOAN_COUNT; loan++) {
-        if (!loan->number) continue;
+        if (!loan->number || (loan == &loans[TRAP] && keeps_trap)) continue;
         // Ignoring a signal discards the samples that are still pending.
-        if (loan == sampling_loan())
+        if (is_for_samples(loan))
             client.set_action(loan->number, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
         client.set_action(loan->number, program_action(loan), NULL);
     }
-    signals_reveal_blocks();
+    reveal_blocks();
     loans[FIRST_CHOICE].number = loans[SECOND_CHOICE].number = 0;
+    if (!keeps_trap) loans[TRAP].number = 0;
 }
 
 static void adopt_action(Loan *loan, const struct sigaction *action) {
     if (!is_ours(action)) keep_action(loan, action);
     install(loan);
+    if (loan == &loans[FIRST_CHOICE] && loans[TRAP].number) install(&loans[TRAP]);
     if (move_if_needed()) client.on_move(signals_sampling_signal());
 }
 
 void signals_reclaim(void) {
-    Loan *loan = sampling_loan();
     struct sigaction action;
-    if (loan->number && client.set_action(loan->number, NULL, &action) == 0 && !is_ours(&action))
-        adopt_action(loan, &action);
+    for (Loan *loan = loans; loan < loans + LOAN_COUNT; loan++)
+        if (is_for_samples(loan) && client.set_action(loan->number, NULL, &action) == 0 &&
+            !is_ours(&action))
+            adopt_action(loan, &action);
 }
 
 int signals_sampling_signal(void) {
@@ -188,22 +236,24 @@ void signals_set_action(int signal, const struct sigaction *action, struct sigac
     struct sigaction before = *program_action(loan);
     if (action) {
         adopt_action(loan, action);
-        signals_reveal_blocks();
-        signals_hide_blocks(0);
+        reveal_blocks();
+        hide_blocks();
     }
     if (previous) *previous = before;
 }
 
 // A program with a handler for the signal gets its masks as they are. It may change them where no
-// hook sees it, and a hidden block that had gone stale would keep its signals from it.
+// hook sees it, and a hidden block that had gone stale would keep its signals from it. That does
+// not hold for traps, which reach their handler whatever is hidden.
 static bool may_hide(const Loan *loan) {
-    return loan == sampling_loan() && !is_handled(program_action(loan));
+    return is_for_samples(loan) && (loan == &loans[TRAP] || !is_handled(program_action(loan)));
 }
 
 // Returns the hidden blocks after the change, and takes them out of `set`.
 static unsigned hide_from(sigset_t *set, int how) {
     unsigned hidden = hidden_blocks;
-    for (const Loan *loan = loans; loan < loans + LOAN_COUNT && loan->number; loan++) {
+    for (const Loan *loan = loans; loan < loans + LOAN_COUNT; loan++) {
+        if (!loan->number) continue;
         bool is_named = sigismember(set, loan->number), blocks = is_named && how != SIG_UNBLOCK;
         if (blocks && may_hide(loan)) {
             // A real block, as in a handler, may end where no hook sees it.
@@ -227,8 +277,8 @@ int signals_change_mask(int (*change)(int, const sigset_t *, sigset_t *), int ho
     }
     int result = change(how, set ? &real : NULL, previous);
     if (result != 0) hidden_blocks = before;
-    for (const Loan *loan = loans; loan < loans + LOAN_COUNT && loan->number; loan++)
-        if (result == 0 && previous && before & bit_of(loan)) sigaddset(previous, loan->number);
+    for (const Loan *loan = loans; loan < loans + LOAN_COUNT; loan++)
+        if (result == 0 && previous && loan->number && before & bit_of(loan)) sigaddset(previous, loan->number);
     return result;
 }
 
@@ -236,18 +286,25 @@ unsigned signals_hidden_blocks(void) {
     return hidden_blocks;
 }
 
+static void hide_blocks(void) {
+    for (const Loan *loan = loans; loan < loans + LOAN_COUNT; loan++) {
+        if (!may_hide(loan) || !is_really_blocked(loan->number)) continue;
+        hidden_blocks |= bit_of(loan);
+        change_one(SIG_UNBLOCK, loan->number);
+    }
+}
+
 void signals_hide_blocks(unsigned inherited) {
+    int saved_errno = errno;
     hidden_blocks |= inherited;
-    const Loan *loan = sampling_loan();
-    if (!loan->number || !may_hide(loan) || !is_really_blocked(loan->number)) return;
-    hidden_blocks |= bit_of(loan);
-    change_one(SIG_UNBLOCK, loan->number);
+    hide_blocks();
+    if (loans[TRAP].number) suspend_traps(false);
+    errno = saved_errno;
 }
 
 void signals_reveal_blocks(void) {
-    for (const Loan *loan = loans; loan < loans + LOAN_COUNT && loan->number; loan++)
-        if (hidden_blocks & bit_of(loan)) change_one(SIG_BLOCK, loan->number);
-    hidden_blocks = 0;
+    stop_traps();
+    reveal_blocks();
 }
 
 #endif

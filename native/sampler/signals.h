@@ -8,12 +8,17 @@
 // A program that handles SIGURG (Go preempts with it) would lose some of its own, since a pending
 // sample absorbs them. Sampling then moves to a real-time signal, borrowed in the same way.
 //
+// Perf events that count kernel mode can only send SIGTRAP, which kills by default. So that is
+// borrowed too while they run, and no way of setting its action may get past the hooks.
+//
 // All but borrowing and returning may run in a signal handler.
 #pragma once
 
 #include <signal.h>
 #include <stdbool.h>
 #include <ucontext.h>
+
+enum { TRAP_FROM_PERF = 6 }; // an `si_code` that libc has no name for
 
 typedef struct {
     // libc's sigaction, not the hook.
@@ -24,6 +29,8 @@ typedef struct {
 } SignalClient;
 
 void signals_borrow(const SignalClient *client);
+// `suspend` turns the calling thread's traps off, or on again. It runs in signal handlers.
+void signals_borrow_trap(void (*suspend)(bool is_suspended));
 void signals_return(void);
 // Takes the signal back if the program has set its action in a way that no hook sees.
 void signals_reclaim(void);
@@ -42,5 +49,6 @@ int signals_change_mask(int (*change)(int, const sigset_t *, sigset_t *), int ho
 unsigned signals_hidden_blocks(void);
 // Adds `inherited` to them, and hides the thread's real block if it has one.
 void signals_hide_blocks(unsigned inherited);
-// Makes them real, as the next program expects them after exec.
+// Makes them real, as the next program expects them after exec, and leaves it no trap pending.
+// If the exec fails, `signals_hide_blocks` undoes that.
 void signals_reveal_blocks(void);

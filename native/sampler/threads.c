@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
+#include "engines/perf_alarms.h"
 #include "sampler/digest.h"
 #include "sampler/kernel.h"
 #include "sampler/options.h"
@@ -66,16 +67,6 @@ void *threads_new_table(size_t entry_size) {
     return room == MAP_FAILED ? NULL : room;
 }
 
-bool threads_take_signal(const siginfo_t *info, const ucontext_t *context) {
-    bool is_ours = false;
-    // All of them, even those that have stopped: one signal can stand for several.
-    for (size_t index = 0; index < MOST_EVENTS && threads.watchers[index]; index++) {
-        Watcher *watcher = threads.watchers[index];
-        is_ours |= watcher->take(watcher, info, context);
-    }
-    return is_ours;
-}
-
 // False if the thread is gone.
 static bool read_cpu(Thread *thread) {
     Watched *facts = &thread->facts;
@@ -106,6 +97,28 @@ static Thread *find(pid_t tid) {
     for (Thread *thread = table; thread < table + threads.length; thread++)
         if (has_tid(thread) && thread->facts.tid == tid) return thread;
     return NULL;
+}
+
+uint32_t threads_own_slot(void) {
+    static THREAD_LOCAL uint32_t known;
+    pid_t tid = current_tid();
+    if (known < threads.length && has_tid(&table[known]) && table[known].facts.tid == tid)
+        return known;
+    const Thread *thread = find(tid);
+    return known = thread ? thread->facts.slot : MOST_THREADS;
+}
+
+bool threads_take_signal(const siginfo_t *info, const ucontext_t *context) {
+    bool is_ours = perf_is_own_signal(info);
+    Delivery delivery = {info, context, perf_alarms_enter(info)};
+    // All of them, even those that have stopped: one signal can stand for several.
+    for (size_t index = 0; index < MOST_EVENTS; index++) {
+        Watcher *watcher = threads.watchers[index];
+        if (!watcher) break;
+        is_ours |= watcher->take(watcher, &delivery);
+    }
+    perf_alarms_leave(delivery.slot);
+    return is_ours;
 }
 
 static Thread *add(int state, pid_t tid) {
@@ -203,14 +216,6 @@ void threads_forget(void) {
     threads.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     threads.length = threads.hooked_count = threads.watcher_count = 0;
     threads.watchers[0] = NULL;
-}
-
-void threads_visit(void (*visit)(const Watched *thread)) {
-    sigset_t mask;
-    lock(&mask);
-    for (Thread *thread = table; thread < table + threads.length; thread++)
-        if (has_tid(thread)) visit(&thread->facts);
-    unlock(&mask);
 }
 
 Thread *threads_reserve(const Launch *launch) {

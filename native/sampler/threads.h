@@ -1,7 +1,8 @@
 // The program's threads, and the engines that keep something for each of them.
 //
 // A thread is hooked if it tells us when it ends, which is so for those that the hooks start. Any
-// other is found by a scan. Only `threads_take_signal` may run in a signal handler.
+// other is found by a scan. Only `threads_take_signal` and `threads_own_slot` may run in a signal
+// handler.
 #pragma once
 
 #include <signal.h>
@@ -28,6 +29,12 @@ typedef struct {
     uint64_t cpu_ns; // as read just now, or last if the thread is gone
 } Watched;
 
+typedef struct {
+    const siginfo_t *info;
+    const ucontext_t *context; // null if the program has waited for the signal
+    uint32_t slot;             // the caller's, if perf events are in use
+} Delivery;
+
 typedef enum { END_OF_WATCH, END_OF_THREAD, END_UNSEEN } WatchEnd;
 
 // The first member of its owner's state. Only `take` and `await` run without the table's lock.
@@ -35,8 +42,8 @@ typedef struct Watcher {
     void (*begin)(struct Watcher *watcher, const Watched *thread);
     // At END_OF_THREAD the thread is the caller, and `mask` is its own.
     void (*end)(struct Watcher *watcher, const Watched *thread, WatchEnd why, const sigset_t *mask);
-    // As `threads_take_signal`. Late signals come even after the watch has ended.
-    bool (*take)(struct Watcher *watcher, const siginfo_t *info, const ucontext_t *context);
+    // True if it is from the watcher's timer. Late signals come even after the watch has ended.
+    bool (*take)(struct Watcher *watcher, const Delivery *delivery);
     // For the writer, before each flush.
     void (*review)(struct Watcher *watcher, const Watched *thread, bool is_ending);
     // Optional, after those: with what the process had used before them, less the writer's share.
@@ -61,8 +68,8 @@ uint64_t threads_counted_cpu_ns(void);
 uint64_t threads_random(void);
 // Zeroed room for each slot, or null. It is never freed, since a late signal may need it.
 void *threads_new_table(size_t entry_size);
-// With the lock held. The thread's `cpu_ns` may be stale.
-void threads_visit(void (*visit)(const Watched *thread));
+// MOST_THREADS if the caller is not in the table.
+uint32_t threads_own_slot(void);
 
 // Null if there is no room. The new thread calls `threads_enter`; if there is none, cancel.
 Thread *threads_reserve(const Launch *launch);
