@@ -1,6 +1,7 @@
 """The types that the sampler writes. `jfrtool.*` events hold what the JDK's types cannot."""
 
 from jfrtool.formats.jfr import standard_types as jdk
+from jfrtool.formats.jfr.java_types import JAVA_EVENTS
 from jfrtool.formats.jfr.metadata import STRING, Class, Field, Metadata
 
 
@@ -60,6 +61,15 @@ OWN_TYPES = Metadata.declare(
         ),
         jdk.event("jfrtool.LostSamples", "Lost Samples", *_TALLY),
         jdk.event("jfrtool.FailedWalks", "Failed Stack Walks", *_TALLY),
+        # The signal that killed the process, with its `si_code` and, for a fault, its `si_addr`.
+        jdk.event(
+            "jfrtool.Crash",
+            "Crash",
+            *_ORIGIN,
+            Field("signal", STRING),
+            Field("code", "long"),
+            _address("address"),
+        ),
         # What the recording lacks but cannot count, such as a child that could not be followed.
         jdk.event("jfrtool.Warning", "Warning", Field("message", STRING)),
         jdk.event(
@@ -78,5 +88,6 @@ OWN_TYPES = Metadata.declare(
             jdk.reference("event", jdk.CLASS),
             Field("count", "long"),
         ),
+        *JAVA_EVENTS,
     )
 )
