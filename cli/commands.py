@@ -21,6 +21,7 @@ _COMMANDS: dict[str, tuple[str, dict[str, Any]]] = {
     "scrub": ("scrub", {}),
     "symbolize": ("symbolize", {}),
     "control": ("control", {}),
+    "events": ("events", {}),
     "path": ("path", {}),
 }
 

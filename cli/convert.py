@@ -19,7 +19,7 @@ from jfrtool.formats.inputs import STANDARD_INPUT
 from jfrtool.formats.outputs import OUTPUTS, format_of
 from jfrtool.formats.profile import Profile
 from jfrtool.formats.recording import Recording
-from jfrtool.formats.request import Request, make_profiles
+from jfrtool.formats.request import Request, make_profiles, option_for
 
 _INPUT_SUFFIXES = (".gz", ".lz4", ".zip", ".zst", ".jfr", ".collapsed", ".folded", ".txt")
 
@@ -125,6 +125,6 @@ def _default_path(inputs: Sequence[Path], form: str) -> Path:
 def _describe(profile: Profile, recording: Recording) -> None:
     note(headline(profile))
     if others := [name for name in recording.profile_names if name != profile.name]:
-        note(f"also in the recording: {' '.join(f'--{name}' for name in others)}")
+        note(f"also in the recording: {' '.join(map(option_for, others))}")
     for text in profile.notes:
         note(f"note: {text}")

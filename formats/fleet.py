@@ -174,7 +174,8 @@ def _read_piece(
 
 
 def _with_parts(plan: Plan, piece: _Piece, request: Request) -> Plan:
-    if plan.name not in (piece.event_counts if request.event else piece.profile_names):
+    is_by_type = request.event and not plan.is_of_perf_event
+    if plan.name not in (piece.event_counts if is_by_type else piece.profile_names):
         return plan
-    asked = Request(event=plan.name) if request.event else Request(plan.name)
+    asked = Request(event=plan.name) if is_by_type else Request(plan.name)
     return plan._replace(parts=choose(piece, asked).parts)

@@ -184,7 +184,9 @@ def _why_empty(profile: Profile, selector: Selector) -> str:
 
 def choose(recording: Recording, request: Request) -> Plan:
     """Which events to use."""
-    if request.event:
+    if request.event and _is_perf_event(recording, request.event):
+        request = request._replace(name=request.event, weight=Weight.USUAL)
+    elif request.event:
         event = _event_type(recording, request.event)
         parts = [Part(each, (Measure(event),)) for each in recording.chunks if event in each.counts]
         return Plan(event, parts, Weight.COUNT, request.needs_stacks)
@@ -194,7 +196,17 @@ def choose(recording: Recording, request: Request) -> Plan:
         raise NothingSelected(f"{recording.name}: holds {wanted}; {_alternatives(recording)}")
     parts, left_out = recording.sources.choose(name) if name else ([], [])
     remarks = tuple(f"{each} covers the same time, and is left out" for each in left_out)
-    return Plan(name or "stacks", parts, request.weight, request.needs_stacks, remarks)
+    plan = Plan(name or "stacks", parts, request.weight, request.needs_stacks, remarks)
+    return plan._replace(is_of_perf_event=_is_perf_event(recording, plan.name))
+
+
+def _is_perf_event(recording: Recording, name: str) -> bool:
+    is_taken = name in PROFILES or name in recording.event_counts
+    return not is_taken and name in recording.profile_names
+
+
+def option_for(profile_name: str) -> str:
+    return f"--{profile_name}" if profile_name in PROFILES else f"--event {profile_name}"
 
 
 def _event_type(recording: Recording, glob: str) -> str:
@@ -218,7 +230,7 @@ def no_such_events(recording: Recording, wanted: str) -> NothingSelected:
 
 def _alternatives(recording: Recording) -> str:
     if recording.profile_names:
-        return "try " + ", ".join(f"--{name}" for name in recording.profile_names)
+        return "try " + ", ".join(map(option_for, recording.profile_names))
     if any(name.startswith("jfrtool.") for name in recording.event_counts):
         return (
             "no samples were taken; `jfrtool info` shows any losses, or else the program was idle"

@@ -5,9 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from jfrtool.formats.errors import UsageError
-from jfrtool.formats.jfr.catalog import MEASURE_OF_EVENT
-from jfrtool.formats.recording import Recording
+from jfrtool.formats.errors import JfrtoolError, UsageError
 from jfrtool.formats.units import NS_PER_UNIT, parse_duration_ns
 
 # The sampler's limits.
@@ -35,6 +33,8 @@ def parse_events(text: str) -> tuple[Event, ...]:
     names = [each.name for each in events]
     if repeated := next((name for name in names if names.count(name) > 1), None):
         raise UsageError(f"the event '{repeated}' is given twice")
+    if {"cpu", "cpu-clock"} <= set(names):
+        raise UsageError("choose cpu or cpu-clock, not both")
     if len(events) > MOST_EVENTS:
         raise UsageError(f"at most {MOST_EVENTS} events can be recorded at once")
     return events
@@ -42,15 +42,26 @@ def parse_events(text: str) -> tuple[Event, ...]:
 
 def _parse_event(text: str) -> Event:
     name, has_interval, interval = text.partition("=")
-    if not _NAME.fullmatch(name) or name not in _ENGINES:
-        raise UsageError(f"cannot sample '{name}': the events are {', '.join(_ENGINES)}")
-    return Event(name, _ENGINES[name](f"interval of {name}", interval) if has_interval else None)
+    if name not in _ENGINES:
+        _check_perf_event(name)
+    parse = _ENGINES.get(name, partial(_parse_amount, is_bytes=False))
+    return Event(name, parse(f"interval of {name}", interval) if has_interval else None)
 
 
-def count_samples(recording: Recording) -> int:
-    """Of all events together."""
-    counts = recording.event_counts
-    return sum(counts.get(name, 0) for name in MEASURE_OF_EVENT)
+def _check_perf_event(name: str) -> None:
+    from difflib import get_close_matches
+
+    from jfrtool.recorder import perf_events
+
+    verdict = perf_events.check(name) if _NAME.fullmatch(name) else None
+    if verdict is None:
+        close = get_close_matches(name, [*_ENGINES, *perf_events.listed_names()], 1)
+        raise UsageError(
+            f"cannot sample '{name}': the events are cpu, wall, alloc, lock and those that "
+            f"`jfrtool events` lists{''.join(f'; did you mean {each}?' for each in close)}"
+        )
+    if not verdict.is_available:
+        raise JfrtoolError(f"cannot sample {name}: {verdict.reason}")
 
 
 def parse_time_ns(what: str, text: str, least: str, most: str) -> int:
@@ -81,6 +92,7 @@ _bytes = partial(_parse_amount, is_bytes=True)
 # How each reads its interval.
 _ENGINES: dict[str, Callable[[str, str], int]] = {
     "cpu": _clock_ns,
+    "cpu-clock": _clock_ns,
     "wall": _clock_ns,
     "alloc": _bytes,
     "lock": _wait_ns,

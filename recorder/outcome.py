@@ -30,6 +30,7 @@ _ALLOCATED_LITTLE = "the program allocated less than the interval"
 _NO_CONTENTION = "no thread waited for a lock for long enough"
 _ENGINES = {
     "cpu": _Engine(("cpu",), "{} of cpu", "the program used less CPU time than the interval"),
+    "cpu-clock": _Engine(("cpu",), "{} of cpu", "the program used less CPU time than the interval"),
     "wall": _Engine(("wall",), "{} of wall", _SHORT),
     "alloc": _Engine(("alloc", "nativemem"), "{} allocated", _ALLOCATED_LITTLE),
     "nativemem": _Engine(("nativemem",), "{} allocated natively", _ALLOCATED_LITTLE),

@@ -25,7 +25,7 @@ from jfrtool.formats.jfr.leaks import ADDRESS, Leaks
 from jfrtool.formats.jfr.metadata import Class
 from jfrtool.formats.jfr.records import ns_per_unit, pooled_text
 from jfrtool.formats.jfr.selector import Selector, gated
-from jfrtool.formats.jfr.sources import Part, profile_of_state
+from jfrtool.formats.jfr.sources import PERF_SAMPLE, Part, perf_event_of_key, profile_of_state
 from jfrtool.formats.profile import Origin, Profile, ProfileBuilder
 from jfrtool.formats.units import counted
 
@@ -52,9 +52,12 @@ class Plan(NamedTuple):
     weight: Weight
     needs_stacks: bool = True
     remarks: tuple[str, ...] = ()
+    is_of_perf_event: bool = False
 
     @property
     def unit(self) -> str:
+        if self.is_of_perf_event:
+            return "samples" if self.weight is Weight.COUNT else "events"
         if self.weight is Weight.COUNT:
             return "events"
         usual = catalog.PROFILES[self.name].unit if self.name in catalog.PROFILES else "samples"
@@ -148,6 +151,8 @@ def _queries(plan: Plan, part: Part, selector: Selector, context: Context) -> It
                 query = _without_other_stories(query, plan.name, context, declared)
             if plan.weight is not Weight.COUNT:
                 query = _weighed(query, plan.name, declared, measure)
+            if plan.is_of_perf_event:
+                query = _of_perf_event(query, plan, context, declared)
             if plan.unit == "nanoseconds" and not measure.weight:
                 query = _timed(query, plan.name, context, declared)
             yield query
@@ -164,6 +169,15 @@ def _without_other_stories(query: Query, name: str, context: Context, declared: 
         at, class_of = _thrown_class(context.chunk, declared)
         return gated(query, at, lambda key: class_of(key) not in errors) if errors else query
     return query
+
+
+def _of_perf_event(query: Query, plan: Plan, context: Context, declared: Class) -> Query:
+    if declared.name == PERF_SAMPLE:
+        at, name_of = perf_event_of_key(context, declared)
+        return gated(query, at, lambda key: name_of(key) == plan.name)
+    period = context.setting("interval", declared.name)
+    is_scaled = plan.weight is not Weight.COUNT and period.isdecimal() and len(period) <= 18
+    return query._replace(scale=int(period)) if is_scaled else query
 
 
 def _thrown_class(chunk: Chunk, declared: Class) -> tuple[int, Callable[[int], str]]:

@@ -17,6 +17,7 @@ from jfrtool.formats.jfr.records import pooled_text
 from jfrtool.formats.observer import Observer
 
 _CPU_STATE = "STATE_DEFAULT"
+PERF_SAMPLE = "jfrtool.PerfSample"
 
 
 class Part(NamedTuple):
@@ -31,6 +32,7 @@ class Traits(NamedTuple):
 
     pid: int  # 0 if it does not say
     sampled: frozenset[str]  # the profiles that a profiler's `jdk.ExecutionSample` events are for
+    perf_events: tuple[tuple[str, str], ...] = ()  # each with the event type of its samples
 
 
 class Sources:
@@ -40,12 +42,20 @@ class Sources:
         self.traits: dict[int, Traits] = {}  # by position; read when first needed
 
     def available(self) -> list[str]:
-        """The profiles that have data."""
-        return [
+        """The profiles that have data. That of a perf event has the event's name."""
+        usual = [
             name
             for name, profile in PROFILES.items()
             if any(next(self._parts(name, source), None) for source in profile.sources)
         ]
+        return usual + sorted({name for _, name, _ in self._perf_events()})
+
+    def _perf_events(self) -> Iterator[tuple[ChunkEntry, str, str]]:
+        for index, entry in enumerate(self._chunks):
+            if PERF_SAMPLE in entry.counts or (
+                EXECUTION_SAMPLE in entry.counts and not entry.is_from_jvm
+            ):
+                yield from ((entry, *each) for each in self._traits(index).perf_events)
 
     def classify(self) -> None:
         """Read now whatever choosing could need from the chunks."""
@@ -54,6 +64,12 @@ class Sources:
 
     def choose(self, name: str) -> tuple[list[Part], list[str]]:
         """The parts to use, and the event types left out because they tell the same story."""
+        if name not in PROFILES:
+            return [
+                Part(entry, (Measure(event, "count" if event == PERF_SAMPLE else ""),))
+                for entry, each, event in self._perf_events()
+                if each == name
+            ], []
         chosen: list[tuple[int, Part]] = []
         left_out: dict[str, None] = {}
         for source in PROFILES[name].sources:
@@ -85,8 +101,10 @@ class Sources:
             entry = self._chunks[index]
             with entry.open(self._observer) as chunk:
                 context = Context(chunk)
-                sampled = frozenset(() if entry.is_from_jvm else _sampled_profiles(context))
-                self.traits[index] = Traits(context.process.pid, sampled)
+                is_plain = entry.is_from_jvm or _own_counter(context)
+                sampled = frozenset(() if is_plain else _sampled_profiles(context))
+                perf_events = tuple(dict(_sampled_perf_events(context)).items())
+                self.traits[index] = Traits(context.process.pid, sampled, perf_events)
         return self.traits[index]
 
 
@@ -109,6 +127,30 @@ def _sampled_profiles(context: Context) -> Iterator[str]:
         query = Query(type_id, key=reference_position(declared, "state"))
         for batch in context.chunk.select([query]):
             yield from map(profile_of, set(ids(batch.keys)))
+
+
+def _own_counter(context: Context) -> str | None:
+    """The perf event that `jdk.ExecutionSample` stands for in a chunk of the sampler's."""
+    return context.counter if PERF_SAMPLE in context.chunk.metadata.classes else None
+
+
+def perf_event_of_key(context: Context, declared: Class) -> tuple[int, Callable[[int], str]]:
+    """The field of a `jfrtool.PerfSample` that tells its event, and how to read it."""
+    at = reference_position(declared, "event")
+    chunk = context.chunk
+    return at, lambda key: "" if at == NOWHERE else pooled_text(chunk, declared.fields[at], key)
+
+
+def _sampled_perf_events(context: Context) -> Iterator[tuple[str, str]]:
+    counts = context.chunk.entry.counts
+    found = [(_own_counter(context), EXECUTION_SAMPLE)] if EXECUTION_SAMPLE in counts else []
+    for type_id, declared in (
+        context.chunk.event_types(PERF_SAMPLE) if PERF_SAMPLE in counts else ()
+    ):
+        at, name_of = perf_event_of_key(context, declared)
+        for batch in context.chunk.select([Query(type_id, key=at)]):
+            found += ((name_of(key), PERF_SAMPLE) for key in set(ids(batch.keys)))
+    return ((name, event) for name, event in found if name and name not in PROFILES)
 
 
 class _Coverage:

@@ -125,7 +125,21 @@ static void start(const EventRequest *request, const Options *options) {
     if (threads_own_slot() < MOST_THREADS) perf_alarm_await(source, threads_own_slot());
 }
 
+// The symbol may be that of a child's program.
+static uintptr_t find_any_symbol(const char *name, bool *is_code, size_t *size) {
+    static _Alignas(8) char stand_in[8];
+    (void)name;
+    *is_code = false;
+    *size = sizeof stand_in;
+    return (uintptr_t)stand_in;
+}
+
+static bool check(const char *name, char *reason, size_t capacity) {
+    return prepare(name, find_any_symbol, &(PerfAttributes){0}, reason, capacity);
+}
+
 const Engine counter_engine = {.claims = perf_is_name,
+                               .check = check,
                                .start = start,
                                .stop = perf_sources_stop,
                                .forget = perf_sources_forget};
@@ -137,19 +151,12 @@ FOR_THE_COMMAND const char *jfrtool_private_perf_name(size_t index) {
     return perf_listed_name(index);
 }
 
-static uintptr_t find_any_symbol(const char *name, bool *is_code, size_t *size) {
-    static _Alignas(8) char stand_in[8];
-    (void)name;
-    *is_code = false;
-    *size = sizeof stand_in;
-    return (uintptr_t)stand_in;
-}
-
-// Negative if it is no perf event, and zero if it cannot be had. `reason` is as `perf_choose_mode`'s.
+// Negative if it is no perf event, and zero if it cannot be had. `reason` is as
+// `perf_choose_mode`'s.
 FOR_THE_COMMAND int jfrtool_private_perf_check(const char *name, char *reason, size_t capacity) {
     PerfAttributes attributes = {.type = PERF_TYPE_SOFTWARE, .sample_period = 1000000};
     if (strcmp(name, "cpu-clock") == 0) return perf_choose_mode(&attributes, reason, capacity);
-    return perf_is_name(name) ? prepare(name, find_any_symbol, &attributes, reason, capacity) : -1;
+    return perf_is_name(name) ? check(name, reason, capacity) : -1;
 }
 
 #endif

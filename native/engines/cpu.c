@@ -208,6 +208,8 @@ static bool start_perf(void) {
 
 static void start(const EventRequest *request, const Options *options) {
     static Watcher watcher = {begin, end, take, review, sum_up, NULL};
+    for (const EventRequest *earlier = options->events; earlier < request; earlier++)
+        if (claims(earlier->name)) return;
     if (!cpu.accounts) cpu.accounts = threads_new_table(sizeof(Account));
     if (!cpu.accounts) {
         add_warning("cpu is not recorded: out of memory");
@@ -219,10 +221,12 @@ static void start(const EventRequest *request, const Options *options) {
     open_books();
     threads_add_watcher(&watcher);
     engines_describe(TYPE_EXECUTION_SAMPLE, "event", "cpu");
-    engines_describe(TYPE_EXECUTION_SAMPLE, "engine", cpu.uses_perf ? perf_engine_name(&cpu.perf) : "timer");
+    engines_describe(TYPE_EXECUTION_SAMPLE, "engine",
+                     cpu.uses_perf ? perf_engine_name(&cpu.perf) : "timer");
     engines_describe_number(TYPE_EXECUTION_SAMPLE, "interval", cpu.interval_ns);
 }
 
-const Engine cpu_engine = {.claims = claims, .start = start, .stop = perf_sources_stop, .forget = perf_sources_forget};
+const Engine cpu_engine = {
+    .claims = claims, .start = start, .stop = perf_sources_stop, .forget = perf_sources_forget};
 
 #endif

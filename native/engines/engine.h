@@ -8,6 +8,8 @@
 // Any function but `claims` and `start` may be null.
 typedef struct {
     bool (*claims)(const char *event);
+    // False, with the reason, if this machine lacks or denies the event.
+    bool (*check)(const char *event, char *reason, size_t capacity);
     // Installed before `start`, if the engine is used.
     const HookList *hooks;
     // Once for each of its events, while the writer runs. A failure becomes a warning.

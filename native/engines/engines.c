@@ -3,6 +3,7 @@
 
 #include "engines/engines.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "engines/perf_alarms.h"
@@ -15,13 +16,7 @@ extern const Engine alloc_engine, lock_engine;
 
 // The first that claims an event gets it.
 static const Engine *const table[] = {
-    &cpu_engine,
-    &wall_engine,
-    &counter_engine,
-    &alloc_engine,
-    &lock_engine,
-    &live_engine,
-    NULL,
+    &cpu_engine, &wall_engine, &counter_engine, &alloc_engine, &lock_engine, &live_engine, NULL,
 };
 
 static atomic_bool is_used[LENGTH(table)];
@@ -45,6 +40,19 @@ size_t engines_hooks(const Options *options, HookList lists[MOST_ENGINE_HOOK_LIS
         is_listed[index] = true;
     }
     return count;
+}
+
+bool engines_check(const Options *options, Failure *failure) {
+    for (size_t event = 0; event < options->event_count; event++) {
+        const char *name = options->events[event].name;
+        const Engine *engine = table[find(&options->events[event])];
+        char reason[200];
+        if (!engine)
+            return fail(failure, EINVAL, "there is no event '%s'; see `jfrtool events`", name);
+        if (engine->check && !engine->check(name, reason, sizeof reason))
+            return fail(failure, ENOTSUP, "cannot sample %s: %s", name, reason);
+    }
+    return true;
 }
 
 void engines_start(const Options *options) {

@@ -9,6 +9,8 @@ enum { MOST_ENGINE_HOOK_LISTS = MOST_EVENTS + MOST_PYTHON_HOOK_LISTS + 1 };
 // Stores the hooks that these options need, and returns how many lists that is.
 size_t engines_hooks(const Options *options, HookList lists[MOST_ENGINE_HOOK_LISTS]);
 
+// False if an event is unknown, or is one that this machine lacks or denies.
+bool engines_check(const Options *options, Failure *failure);
 void engines_start(const Options *options);
 void engines_stop(void);
 void engines_forget(void);

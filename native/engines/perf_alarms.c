@@ -28,10 +28,10 @@ enum {
     ALARM_CLOSED,
     ALARM_REQUESTED,
     ALARM_OPEN,
-    ALARM_HELD,       // by the writer, or by its own thread outside a handler
-    ALARM_HANDLED,    // by its thread's handler
+    ALARM_HELD,      // by the writer, or by its own thread outside a handler
+    ALARM_HANDLED,   // by its thread's handler
     ALARM_SUSPENDED, // closed until its own thread says otherwise
-    ALARM_DEBUGGED,   // closed until the debugger has gone
+    ALARM_DEBUGGED,  // closed until the debugger has gone
 };
 
 struct PerfAlarm {
@@ -118,7 +118,8 @@ static unsigned hold(PerfAlarm *alarm) {
 // Calls `visit` for the records from `newest` on, as far as they are sure to be intact.
 #define EACH_RECORD(alarm, position)                                                               \
     for (uint64_t position = next_record(alarm, (alarm)->newest); position != (alarm)->taken;      \
-         position = next_record(alarm, position + perf_ring_header(&(alarm)->ring, position).size))
+         position =                                                                                \
+             next_record(alarm, position + perf_ring_header(&(alarm)->ring, position).size))
 
 // The first sample from `position` on, or else `taken`. New records overwrite the oldest, so those
 // near the far end are left alone.
@@ -138,6 +139,8 @@ static void find_hits(const PerfSource *source, PerfAlarm *alarm) {
     alarm->newest = perf_ring_head(&alarm->ring);
     alarm->hits.records = alarm->hits.periods = 0;
     EACH_RECORD(alarm, position) {
+        // The handler's own events must not push the others out of reach.
+        if (position - alarm->newest > alarm->ring.size / 2) break;
         if (alarm->hits.records++) continue;
         uint64_t count = perf_ring_word(&alarm->ring, position, RECORD_COUNT);
         uint64_t periods = count / source->attributes.sample_period;
@@ -308,7 +311,8 @@ bool perf_source_start(PerfSource *source) {
     if (!source->alarms) source->alarms = threads_new_table(sizeof(PerfAlarm));
     if (!source->alarms) return false;
     // In a forked child they tell of the parent's mappings.
-    for (uint32_t slot = 0; slot < source->length; slot++) source->alarms[slot].state = ALARM_CLOSED;
+    for (uint32_t slot = 0; slot < source->length; slot++)
+        source->alarms[slot].state = ALARM_CLOSED;
     source->length = 0;
     if (!source->attributes.exclude_kernel) use_traps();
     perf.sources[perf.count] = source;
@@ -335,7 +339,8 @@ bool perf_sources_are_used(void) {
 
 bool perf_is_own_signal(const siginfo_t *info) {
     if (info->si_signo == SIGTRAP) // the event's data follows the address
-        return info->si_code == TRAP_FROM_PERF && ((const uintptr_t *)&info->si_addr)[1] == TRAP_TAG;
+        return info->si_code == TRAP_FROM_PERF &&
+               ((const uintptr_t *)&info->si_addr)[1] == TRAP_TAG;
     return info->si_code == POLL_IN &&
            (info->si_fd == ECHO_FD || perf.used_fds >> (unsigned)info->si_fd % 64 & 1);
 }
@@ -380,7 +385,8 @@ void perf_sample(const PerfSource *source, uint32_t slot, uint64_t count, const 
     const PerfAlarm *alarm = &source->alarms[slot];
     uint32_t records_left = source->attributes.exclude_kernel ? 1 : alarm->hits.records;
     EACH_RECORD(alarm, position) {
-        uint64_t share = records_left ? count / records_left-- : 0;
+        if (!records_left) break;
+        uint64_t share = count / records_left--;
         count -= share;
         Sample weighed = *event;
         if (text)

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -93,9 +94,8 @@ void perf_explain(const PerfAttributes *attributes, int error, char *text, size_
 int perf_ring_map(PerfRing *ring, int fd, const PerfAttributes *attributes, size_t size) {
     size_t page_size = getauxval(AT_PAGESZ);
     if (size < page_size) size = page_size;
-    long access = attributes->write_backward ? PROT_READ : PROT_READ | PROT_WRITE;
-    char *start =
-        (char *)syscall(MMAP_CALL, NULL, page_size + size, access, (long)MAP_SHARED, (long)fd, 0L);
+    int access = attributes->write_backward ? PROT_READ : PROT_READ | PROT_WRITE;
+    char *start = mmap(NULL, page_size + size, access, MAP_SHARED, fd, 0);
     if (start == MAP_FAILED) return errno;
     *ring = (PerfRing){(void *)start, (void *)(start + page_size), size};
     return 0;

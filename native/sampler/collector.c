@@ -236,7 +236,8 @@ void collector_add_kept(Recording *recording, const Sample *sample, const Frame 
 static bool can_name_kernel_frames(void) {
     if (collector.kernel_state == KERNEL_UNREAD &&
         (!output_is_part() || now_ns() - collector.opened_ns > 200 * NS_PER_MS)) {
-        collector.kernel_state = kernel_symbols_load(&collector.kernel) ? KERNEL_NAMED : KERNEL_HIDDEN;
+        collector.kernel_state =
+            kernel_symbols_load(&collector.kernel) ? KERNEL_NAMED : KERNEL_HIDDEN;
         if (collector.kernel_state == KERNEL_HIDDEN)
             add_warning("kernel frames have no names: /proc/kallsyms hides them; run `sudo sysctl "
                         "kernel.kptr_restrict=0`");

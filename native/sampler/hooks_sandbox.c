@@ -92,7 +92,8 @@ static long set_trap_action(const RawAction *given, RawAction *previous) {
     }
     signals_set_action(SIGTRAP, given ? &action : NULL, &before);
     if (previous) {
-        *previous = (RawAction){before.sa_handler, (unsigned)before.sa_flags, before.sa_restorer, {0}};
+        *previous =
+            (RawAction){before.sa_handler, (unsigned)before.sa_flags, before.sa_restorer, {0}};
         memcpy(previous->mask, &before.sa_mask, sizeof previous->mask);
     }
     return 0;
@@ -107,7 +108,8 @@ static long hook_syscall(long number, ...) {
     bool is_exec = number == SYS_execve || number == SYS_execveat;
     bool sets_trap = number == SYS_rt_sigaction && (int)given[0] == SIGTRAP;
     bool has_traps = (is_exec || sets_trap) && signals_is_borrowed(SIGTRAP) && session_is_here();
-    if (has_traps && sets_trap) return set_trap_action((RawAction *)given[1], (RawAction *)given[2]);
+    if (has_traps && sets_trap)
+        return set_trap_action((RawAction *)given[1], (RawAction *)given[2]);
     if (has_traps) signals_reveal_blocks();
     // libseccomp probes for strict mode with a flag that makes the call fail.
     bool is_strict = (int)given[0] == SECCOMP_SET_MODE_STRICT && !(int)given[1];

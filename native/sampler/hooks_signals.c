@@ -12,6 +12,7 @@
 __typeof__(sigaction) *real_sigaction = sigaction;
 DECLARE_HOOK(signal);
 DECLARE_HOOK(sysv_signal);
+static sighandler_t (*real_sigset)(int, sighandler_t);
 DECLARE_HOOK(sigprocmask);
 DECLARE_HOOK(pthread_sigmask);
 DECLARE_HOOK(sigwait);
@@ -22,8 +23,14 @@ static bool is_borrowed(int number) {
     return signals_is_borrowed(number) && session_is_here();
 }
 
-// For each signal, the one that was added to its handler's mask.
-static atomic_int added_to_mask[_NSIG];
+// For each signal, those that were added to its handler's mask: a bit for each number, from one.
+static _Atomic uint64_t added_to_mask[_NSIG];
+
+static uint64_t add_to_mask(sigset_t *mask, int number) {
+    if (!signals_is_borrowed(number) || sigismember(mask, number) != 0) return 0;
+    sigaddset(mask, number);
+    return UINT64_C(1) << (number - 1);
+}
 
 static int hook_sigaction(int number, const struct sigaction *action, struct sigaction *previous) {
     if (is_borrowed(number)) {
@@ -32,11 +39,11 @@ static int hook_sigaction(int number, const struct sigaction *action, struct sig
     }
     // An alternate stack may have room for one signal frame only.
     struct sigaction unsampled;
-    int added = 0;
-    if (action && action->sa_flags & SA_ONSTACK && session_is_here() &&
-        sigismember(&action->sa_mask, signals_sampling_signal()) == 0) {
+    uint64_t added = 0;
+    if (action && action->sa_flags & SA_ONSTACK && session_is_here()) {
         unsampled = *action;
-        sigaddset(&unsampled.sa_mask, added = signals_sampling_signal());
+        added = add_to_mask(&unsampled.sa_mask, signals_sampling_signal()) |
+                add_to_mask(&unsampled.sa_mask, SIGTRAP);
         action = &unsampled;
     }
     crashes_step_aside(number);
@@ -44,7 +51,8 @@ static int hook_sigaction(int number, const struct sigaction *action, struct sig
     crashes_step_in(number);
     if (result != 0) return result;
     added = action ? atomic_exchange(&added_to_mask[number], added) : added_to_mask[number];
-    if (previous && added) sigdelset(&previous->sa_mask, added);
+    for (int each = 1; previous && added; each++, added >>= 1)
+        if (added & 1) sigdelset(&previous->sa_mask, each);
     return 0;
 }
 
@@ -69,6 +77,17 @@ static sighandler_t hook_signal(int number, sighandler_t handler) {
 static sighandler_t hook_sysv_signal(int number, sighandler_t handler) {
     if (!is_borrowed(number)) return pass_on(real_sysv_signal, number, handler);
     return set_handler(number, handler, (int)(SA_RESETHAND | SA_NODEFER));
+}
+
+// Obsolete, but it could let a sample kill the program.
+static sighandler_t hook_sigset(int number, sighandler_t handler) {
+    if (!is_borrowed(number) || handler == SIG_HOLD) return pass_on(real_sigset, number, handler);
+    sighandler_t previous = set_handler(number, handler, 0);
+    sigset_t set, before;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    hook_sigprocmask(SIG_UNBLOCK, &set, &before);
+    return sigismember(&before, number) ? SIG_HOLD : previous;
 }
 
 static int hook_sigprocmask(int how, const sigset_t *set, sigset_t *previous) {
@@ -110,6 +129,10 @@ static int hook_sigwait(const sigset_t *set, int *number) {
 static const Hook hooks[] = {
     HOOK(sigaction),
     HOOK(signal),
+    HOOK_AS("__sigaction", sigaction),
+    HOOK_AS("bsd_signal", signal),
+    HOOK_AS("ssignal", signal),
+    HOOK(sigset),
     HOOK(sysv_signal),
     HOOK_AS("__sysv_signal", sysv_signal), // what `signal` means in strict ISO C
     HOOK(sigprocmask),

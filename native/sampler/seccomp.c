@@ -54,7 +54,7 @@ static const uint32_t calls[] = {
 };
 
 // Those of perf events, which a child makes as well.
-static const uint32_t perf_calls[] = {SYS_perf_event_open, SYS_ioctl, SYS_rt_sigtimedwait,
+static const uint32_t perf_calls[] = {SYS_perf_event_open,   SYS_ioctl, SYS_rt_sigtimedwait,
                                       SYS_rt_tgsigqueueinfo, SYS_uname, SYS_wait4};
 
 static bool is_harmless(uint32_t verdict) {

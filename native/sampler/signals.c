@@ -278,7 +278,8 @@ int signals_change_mask(int (*change)(int, const sigset_t *, sigset_t *), int ho
     int result = change(how, set ? &real : NULL, previous);
     if (result != 0) hidden_blocks = before;
     for (const Loan *loan = loans; loan < loans + LOAN_COUNT; loan++)
-        if (result == 0 && previous && loan->number && before & bit_of(loan)) sigaddset(previous, loan->number);
+        if (result == 0 && previous && loan->number && before & bit_of(loan))
+            sigaddset(previous, loan->number);
     return result;
 }
 

@@ -1,5 +1,5 @@
-// Names kernel frames from /proc/kallsyms. A frame's `function` is its address, or zero if it stands
-// for the kernel as a whole. Not for signal handlers.
+// Names kernel frames from /proc/kallsyms. A frame's `function` is its address, or zero if it
+// stands for the kernel as a whole. Not for signal handlers.
 #pragma once
 
 #include "writer/bytes.h"

@@ -8,6 +8,7 @@
 #include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/socket.h>
@@ -263,10 +264,63 @@ SCENARIO(dies_of_a_trap) {
     __asm__ volatile("int3");
 }
 
+static void crash_again(int number) {
+    in_kernel_mode(20);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+SCENARIO(dies_of_a_trap_in_its_handler) {
+    CHECK(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0);
+    signal(SIGTRAP, crash_again);
+    work(50);
+    __asm__ volatile("int3");
+}
+
+SCENARIO(works_with_signals_blocked) {
+    block_all();
+    uses_both_modes(arguments);
+}
+
 SCENARIO(resets_actions_past_libc) {
     for (long number = 1; number < 65; number++)
         syscall(SYS_rt_sigaction, number, (long[4]){0}, NULL, 8L);
-    in_kernel_mode(300);
+    in_kernel_mode(150);
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    CHECK(sigset(SIGTRAP, SIG_DFL) == SIG_DFL);
+    CHECK(ssignal(SIGTRAP, SIG_DFL) == SIG_DFL);
+    in_kernel_mode(150);
+}
+
+static int has_perf_event(void) {
+    FILE *maps = fopen("/proc/self/maps", "r");
+    char line[512];
+    int found = 0;
+    while (fgets(line, sizeof line, maps)) found |= strstr(line, "perf_event") != NULL;
+    fclose(maps);
+    return found;
+}
+
+// The parent, as a debugger, must see no trap once the sampler has noticed it.
+SCENARIO(is_debugged) {
+    int status;
+    pid_t pid = fork();
+    if (!pid) {
+        while (!has_perf_event()) continue;
+        CHECK(ptrace(PTRACE_TRACEME, 0, 0, 0) == 0);
+        while (has_perf_event()) continue;
+        raise(SIGUSR1);
+        in_user_mode(300);
+        return;
+    }
+    int is_noticed = 0;
+    while (waitpid(pid, &status, 0) == pid && WIFSTOPPED(status)) {
+        long number = WSTOPSIG(status);
+        CHECK(!is_noticed || number != SIGTRAP);
+        is_noticed |= number == SIGUSR1;
+        ptrace(PTRACE_CONT, pid, 0, number == SIGURG ? number : 0);
+    }
+    CHECK(is_noticed && status == 0);
 }
 
 // The last image is not recorded, and unblocks whatever is pending.
@@ -289,7 +343,7 @@ SCENARIO(execs_past_libc) {
     for (int each = 0; each < 40; each++) {
         pid_t pid = fork();
         if (!pid) {
-            work(2);
+            work(10);
             long number = SYS_execve;
             __asm__ volatile("syscall"
                              : "+a"(number)
