@@ -51,7 +51,7 @@ def _selection(
     io: Annotated[bool, option(_PROFILE, "Time in file and socket I/O.", "--io")] = False,
     trace: Annotated[bool, option(_PROFILE, "Time in traced methods.", "--trace")] = False,
     event: Annotated[
-        str | None, option(_PROFILE, "A perf event, or any type's events.", "--event", metavar="TYPE")
+        str | None, option(_PROFILE, "A perf event, or any event type.", "--event", metavar="TYPE")
     ] = None,
     total: Annotated[bool, option(_PROFILE, "Weigh samples in nanoseconds.", "--total")] = False,
     count: Annotated[bool, option(_PROFILE, "Count events; do not weigh them.", "--count")] = False,

@@ -144,11 +144,10 @@ def perf_event_of_key(context: Context, declared: Class) -> tuple[int, Callable[
 def _sampled_perf_events(context: Context) -> Iterator[tuple[str, str]]:
     counts = context.chunk.entry.counts
     found = [(_own_counter(context), EXECUTION_SAMPLE)] if EXECUTION_SAMPLE in counts else []
-    for type_id, declared in (
-        context.chunk.event_types(PERF_SAMPLE) if PERF_SAMPLE in counts else ()
-    ):
+    for type_id, declared in context.chunk.event_types(PERF_SAMPLE):
         at, name_of = perf_event_of_key(context, declared)
-        for batch in context.chunk.select([Query(type_id, key=at)]):
+        queries = [Query(type_id, key=at)]
+        for batch in context.chunk.select(queries) if PERF_SAMPLE in counts else ():
             found += ((name_of(key), PERF_SAMPLE) for key in set(ids(batch.keys)))
     return ((name, event) for name, event in found if name and name not in PROFILES)
 

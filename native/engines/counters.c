@@ -12,7 +12,7 @@
 
 // At most one in this many occurrences may be the sampler's own. At one in one, each signal would
 // cause the next, and the program would never run again.
-enum { LEAST_PERIOD_PER_ECHO = 10 };
+enum { LEAST_PERIOD_PER_ECHO = 100 };
 
 typedef struct {
     Watcher watcher;

@@ -70,6 +70,7 @@ static const char *obstacle_to_traps(void) {
 bool perf_choose_mode(PerfAttributes *attributes, char *reason, size_t capacity) {
     attributes->sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN;
     attributes->write_backward = attributes->exclude_callchain_user = attributes->exclude_hv = true;
+    attributes->exclude_callchain_kernel = attributes->exclude_kernel;
     *reason = 0;
     int error = perf_try(attributes);
     if (error) perf_explain(attributes, error, reason, capacity);
@@ -77,7 +78,7 @@ bool perf_choose_mode(PerfAttributes *attributes, char *reason, size_t capacity)
     const char *obstacle = error ? NULL : obstacle_to_traps();
     if (obstacle) snprintf(reason, capacity, "kernel mode cannot be sampled: %s", obstacle);
     if (!*reason || perf_needs_kernel(attributes)) return !*reason;
-    attributes->exclude_kernel = true;
+    attributes->exclude_kernel = attributes->exclude_callchain_kernel = true;
     error = perf_try(attributes);
     if (error) perf_explain(attributes, error, reason, capacity);
     return !error;

@@ -11,6 +11,7 @@
 
 __typeof__(sigaction) *real_sigaction = sigaction;
 DECLARE_HOOK(signal);
+DECLARE_HOOK(ssignal);
 DECLARE_HOOK(sysv_signal);
 static sighandler_t (*real_sigset)(int, sighandler_t);
 DECLARE_HOOK(sigprocmask);
@@ -74,6 +75,11 @@ static sighandler_t hook_signal(int number, sighandler_t handler) {
     return set_handler(number, handler, SA_RESTART);
 }
 
+static sighandler_t hook_ssignal(int number, sighandler_t handler) {
+    if (!is_borrowed(number)) return pass_on(real_ssignal, number, handler);
+    return set_handler(number, handler, SA_RESTART);
+}
+
 static sighandler_t hook_sysv_signal(int number, sighandler_t handler) {
     if (!is_borrowed(number)) return pass_on(real_sysv_signal, number, handler);
     return set_handler(number, handler, (int)(SA_RESETHAND | SA_NODEFER));
@@ -129,9 +135,8 @@ static int hook_sigwait(const sigset_t *set, int *number) {
 static const Hook hooks[] = {
     HOOK(sigaction),
     HOOK(signal),
-    HOOK_AS("__sigaction", sigaction),
-    HOOK_AS("bsd_signal", signal),
-    HOOK_AS("ssignal", signal),
+    HOOK(ssignal),
+    HOOK_AS("bsd_signal", ssignal),
     HOOK(sigset),
     HOOK(sysv_signal),
     HOOK_AS("__sysv_signal", sysv_signal), // what `signal` means in strict ISO C

@@ -39,25 +39,41 @@ typedef enum { CALLS_ANOTHER, CALLS_UNKNOWN, CALLS_IT } Fit;
 
 #ifdef __x86_64__
 
+#define IS_AT(code, bytes) (memcmp(code, bytes, sizeof(bytes) - 1) == 0)
+
+static int32_t operand(const uint8_t *at) {
+    int32_t value;
+    memcpy(&value, at, sizeof value);
+    return value;
+}
+
 // The locals that the prologue reserves, where stale records lie. False if the frame's size varies.
+// A large frame is reserved page by page, with a probe after each: in a row, or in a loop up to
+// r11.
 static bool find_locals(const Search *search, size_t *size) {
-    static const uint8_t probe[] = {0x48, 0x83, 0x0c, 0x24, 0x00}; // orq $0, (%rsp)
-    enum { REX_W = 0x48, SUBTRACT_FROM_SP = 0xec, PROLOGUE_SIZE = 96 };
-    uint8_t code[2048 + 16] = {0};
+    enum { PROLOGUE_SIZE = 96, PADDING = 16 };
+    uint8_t code[2048 + PADDING] = {0};
     size_t length = search->pc - search->function;
-    if (length > sizeof code - 16) length = sizeof code - 16;
+    if (length > sizeof code - PADDING) length = sizeof code - PADDING;
     *size = 0;
     if (!view_read(&search->walker->view, search->function, code, length)) return false;
-    bool is_complete = false;
+    bool is_complete = false, has_loop = false;
     for (const uint8_t *at = code; at < code + length; at++) {
-        if ((*at & ~4) != REX_W) continue;
-        if (at[1] == 0x29 && (at[2] & 0xc7) == 0xc4) return false; // sub %reg, %rsp
-        if (is_complete || at > code + PROLOGUE_SIZE || at[2] != SUBTRACT_FROM_SP) continue;
-        int32_t amount = (int32_t)(int8_t)at[3];
-        if (at[1] == 0x81) memcpy(&amount, at + 3, sizeof amount);
-        if ((at[1] != 0x81 && at[1] != 0x83) || amount <= 0) continue;
-        *size += (size_t)amount;
-        is_complete = memcmp(at + (at[1] == 0x81 ? 7 : 4), probe, sizeof probe) != 0;
+        if ((*at & ~4) == 0x48 && at[1] == 0x29 && (at[2] & 0xc7) == 0xc4) // sub %reg, %rsp
+            return false;
+        if (is_complete || at > code + PROLOGUE_SIZE) continue;
+        if (IS_AT(at, "\x4c\x8d\x9c\x24") && operand(at + 4) < 0) { // lea -N(%rsp), %r11
+            *size = -(size_t)operand(at + 4), has_loop = true;
+        } else if (IS_AT(at, "\x49\x89\xe3\x49\x81\xeb")) { // mov %rsp, %r11; sub $N, %r11
+            *size = (size_t)operand(at + 6), has_loop = true;
+        } else if (IS_AT(at, "\x48\x83\xec") && at[3] < 0x80) { // sub $N, %rsp
+            *size += at[3], is_complete = true;
+        } else if (IS_AT(at, "\x48\x83\xc4\x80")) { // add $-128, %rsp
+            *size += 128, is_complete = true;
+        } else if (IS_AT(at, "\x48\x81\xec")) { // sub $N, %rsp, and then maybe orq or movq (%rsp)
+            is_complete = !IS_AT(at + 7, "\x48\x83\x0c\x24") && !IS_AT(at + 7, "\x48\xc7\x04\x24");
+            if (is_complete || !has_loop) *size += (size_t)operand(at + 3);
+        }
     }
     return true;
 }
@@ -65,10 +81,8 @@ static bool find_locals(const Search *search, size_t *size) {
 static Fit fit_of_call(const Search *search, uintptr_t address) {
     View *view = &search->walker->view;
     uint8_t code[8];
-    int32_t distance;
     if (!view_read(view, address - 5, code, 5) || code[0] != 0xe8) return CALLS_UNKNOWN;
-    memcpy(&distance, code + 1, sizeof distance);
-    uintptr_t callee = address + (uintptr_t)(intptr_t)distance;
+    uintptr_t callee = address + (uintptr_t)(intptr_t)operand(code + 1);
     if (callee == search->function) return CALLS_IT;
     if (!VIEW_READ(view, callee, &code)) return CALLS_UNKNOWN;
     return memmem(code, sizeof code, "\xff\x25", 2) ? CALLS_UNKNOWN : CALLS_ANOTHER; // a PLT stub

@@ -3,6 +3,7 @@
 
 #include <alloca.h>
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <poll.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -120,13 +121,13 @@ SCENARIO(blocks_everywhere) {
 }
 
 SCENARIO(sleeps_and_works) {
-    TIMED(in_poll, 600);
-    TIMED(work, 500);
-    TIMED(in_nanosleep, 900);
+    TIMED(in_poll, 1000);
+    TIMED(work, 1000);
+    TIMED(in_nanosleep, 1200);
 }
 
 static void *compete(void *unused) {
-    TIMED(work, 400);
+    TIMED(work, 500);
     return unused;
 }
 
@@ -155,7 +156,7 @@ SCENARIO(sleeps_as_another_user) {
     work(50);
     in_poll(300);
     CHECK(setgid(65534) == 0 && setuid(65534) == 0);
-    TIMED(in_nanosleep, 500);
+    TIMED(in_nanosleep, 1000);
 }
 
 FRAME void in_user_mode(double ms) {
@@ -173,6 +174,27 @@ FRAME void in_kernel_mode(double ms) {
 SCENARIO(uses_both_modes) {
     in_user_mode(600);
     in_kernel_mode(600);
+}
+
+static void *use_both_modes(void *unused) {
+    uses_both_modes(NULL);
+    return unused;
+}
+
+// A user's allowance is shared by all of their perf events.
+SCENARIO(exhausts_locked_memory) {
+    struct perf_event_attr event = {.type = PERF_TYPE_SOFTWARE,
+                                    .size = sizeof event,
+                                    .config = PERF_COUNT_SW_DUMMY,
+                                    .exclude_kernel = 1};
+    for (size_t pages = 1 << 14; pages;) {
+        int fd = (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, 0);
+        CHECK(fd >= 0);
+        size_t size = (pages + 1) * (size_t)sysconf(_SC_PAGESIZE);
+        if (mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0) == MAP_FAILED) pages /= 2;
+        close(fd);
+    }
+    run_thread(use_both_modes, NULL);
 }
 
 FRAME void touch_pages(long count) {
@@ -233,7 +255,7 @@ FRAME void called(void) {
 }
 
 SCENARIO(calls_often) {
-    for (int each = 0; each < 700; each++) called();
+    for (int left = arguments[0] ? atoi(arguments[0]) : 700; left; left--) called();
 }
 
 static volatile sig_atomic_t traps;
