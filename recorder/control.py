@@ -152,7 +152,10 @@ def connect(pid: int) -> Iterator[Control]:
 
 def _refusal(pid: int) -> JfrtoolError:
     if os.geteuid() == 0:
-        return JfrtoolError(f"cannot control process {pid}: root needs CAP_SYS_PTRACE for this one")
+        return JfrtoolError(
+            f"cannot control process {pid}: root needs CAP_SYS_PTRACE for this one; "
+            "try the pid of `jfrtool record`"
+        )
     return JfrtoolError(
         f"cannot control process {pid}: only root and the user who started its recording may"
     )

@@ -25,7 +25,7 @@ class _Engine(NamedTuple):
     if_empty: str
 
 
-_SHORT = "the program ended within one interval"
+_SHORT = "less than one interval passed"
 _ALLOCATED_LITTLE = "the program allocated less than the interval"
 _NO_CONTENTION = "no thread waited for a lock for long enough"
 _ENGINES = {
@@ -62,7 +62,7 @@ def assess(path: Path, options: Options, warnings: list[str], cpu_ns: int | None
         for amount, form in [(format_weight(total, unit), _engine(name).amount)]
     ]
     doubts = [
-        f"no samples of {name}: {_engine(name).if_empty}"
+        f"no samples of {name}: in the time that was recorded, {_engine(name).if_empty}"
         for name, (total, _) in totals.items()
         if not total and not (name == "cpu" and cpu_ns is not None)
     ]

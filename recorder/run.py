@@ -17,7 +17,7 @@ from typing import NamedTuple
 SUFFIX = ".run"
 MAGIC = b"jfrrun1\n"
 
-_STATE = struct.Struct("=8sQQQ24x")
+_STATE = struct.Struct("=8sQQQ32x")
 _WORD = struct.Struct("=Q")
 _ORDER_OFFSET, _WAS_PAUSED_OFFSET = 8, 24
 _ORDER_KINDS = 4

@@ -11,8 +11,7 @@
 #include "sampler/session.h"
 #include "sampler/spare_stack.h"
 
-// Of stack: for a walk, and for the largest frame that the kernel makes for a handler.
-enum { ROOM_TO_WALK = 4 << 10, ROOM_FOR_HANDLER = 12 << 10 };
+enum { ROOM_TO_WALK = 3 << 10 }; // of stack
 
 typedef struct {
     int signal;
@@ -52,6 +51,7 @@ static void record(const siginfo_t *info, const ucontext_t *context, bool is_in_
     Sample crash = {.type = TYPE_CRASH, .values = {(uint64_t)info->si_code, address}};
     const char *name = find_watch(info->si_signo)->name;
     Capture capture;
+    collector_pause(false);
     // The rings may be full, and a round empties them.
     for (int attempt = 0; attempt < 2; attempt++) {
         if (!capture_begin(&capture, &crash)) {
@@ -123,7 +123,7 @@ static void step_aside(const Watch *watch) {
 
 // A handler of the program's may be about to raise the signal, on a stack with no room for ours.
 static bool could_overflow(int signal) {
-    if (alternate_stack_room() >= ROOM_FOR_HANDLER + ROOM_TO_WALK) return false;
+    if (stack_has_room(ROOM_TO_WALK, true)) return false;
     sigset_t mask;
     sigemptyset(&mask);
     change_signal_mask(SIG_BLOCK, NULL, &mask);
@@ -183,11 +183,9 @@ __attribute__((noinline)) static void record_abort(void) {
 
 // Rust reports a stack overflow so, on an alternate stack that one more signal would overflow too.
 void crashes_before_abort(void) {
-    size_t room = alternate_stack_room();
-    if (room >= ROOM_FOR_HANDLER + ROOM_TO_WALK || kernel_action(SIGABRT).handler != on_crash)
-        return;
+    if (stack_has_room(ROOM_TO_WALK, true) || kernel_action(SIGABRT).handler != on_crash) return;
     restore_default(SIGABRT);
-    if (room >= ROOM_TO_WALK + sizeof(ucontext_t)) record_abort();
+    if (stack_has_room(ROOM_TO_WALK + sizeof(ucontext_t), false)) record_abort();
 }
 
 #endif

@@ -72,7 +72,8 @@ static bool write_out(bool is_ending) {
     int fd = output_descriptor(), error = fd < 0 ? errno : 0;
     // What was recorded before a pause does not age during it.
     if (!error && !recording->is_paused)
-        error = retention_make_room(recording, fd, journal.plan.options);
+        error = retention_make_room(recording, fd, journal.plan.options,
+                                    is_ending || !recording->file.size);
     if (!error && (is_ending || recording_has_news(recording) || !recording->file.size))
         error = recording_flush(recording, fd);
     if (error) give_up("ends early, since it could not be written", error);

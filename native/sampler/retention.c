@@ -17,8 +17,9 @@ enum { CHUNKS_PER_SIZE = 16, CHUNKS_PER_AGE = 8, SMALLEST_CHUNK = 12 << 10 };
 // Surveys take a share of one core that is no more than one in this many.
 enum { SURVEY_THRIFT = 100 };
 
-static const uint64_t shortest_pause_ns = 20 * NS_PER_MS; // between surveys
-static const uint64_t longest_move_ns = 50 * NS_PER_MS;   // since samples wait meanwhile
+static const uint64_t shortest_pause_ns = 20 * NS_PER_MS;   // between surveys
+static const uint64_t longest_move_ns = 50 * NS_PER_MS;     // since samples wait meanwhile
+static const uint64_t longest_wait_ns = 60 * NS_PER_SECOND; // for another process
 
 typedef struct {
     Bytes spans; // of all chunks but the gaps
@@ -91,7 +92,8 @@ static void trim_if_ended(int folder, const char *name, void *context) {
     struct stat status;
     if (!next_chunk(fd, &span)) {
         // Its writer may be about to lock it, or was killed before it wrote.
-        bool is_stale = fstat(fd, &status) == 0 && time(NULL) - status.st_mtime > 60;
+        bool is_stale = fstat(fd, &status) == 0 &&
+                        from_timespec(status.st_mtim) + longest_wait_ns < clock_ns(CLOCK_REALTIME);
         if (is_stale && folder != AT_FDCWD && !are_bytes_locked(fd, WRITER_BYTE, 1))
             unlinkat(folder, name, 0);
     } else if ((span.is_gap || span.end_ticks < cutoff_ticks) &&
@@ -124,18 +126,24 @@ static void survey_run(const Options *options, Ledger *ledger, uint64_t coming) 
             later(ledger->cutoff_ticks, cutoff_for(&survey, size_after_trimming(options, coming)));
     bytes_free(&survey.spans);
     if (ledger->cutoff_ticks) each_recording(options, trim_if_ended, &ledger->cutoff_ticks);
-    uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns;
+    uint64_t cost_ns = ledger->survey_cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns;
     ledger->next_survey_ticks = now_ns() + later(shortest_pause_ns, SURVEY_THRIFT * cost_ns);
 }
 
+// One that takes long is left to a writer that nobody waits for, if there is any.
+static bool is_survey_due(const Ledger *ledger, bool is_hurried) {
+    bool leaves_it = is_hurried && ledger->survey_cost_ns > 2 * NS_PER_MS;
+    return now_ns() >= ledger->next_survey_ticks + (leaves_it ? NS_PER_SECOND / 2 : 0);
+}
+
 // A process that has changed its user or root can no longer look into the folder.
-static Ledger agree(const Options *options, uint64_t coming) {
+static Ledger agree(const Options *options, uint64_t coming, bool is_hurried) {
     Ledger ledger;
     run_read_ledger(&ledger);
-    if (now_ns() < ledger.next_survey_ticks || !run_is_reachable() || !run_take_ledger())
+    if (!is_survey_due(&ledger, is_hurried) || !run_is_reachable() || !run_take_ledger())
         return ledger;
     run_read_ledger(&ledger);
-    if (now_ns() >= ledger.next_survey_ticks) survey_run(options, &ledger, coming);
+    if (is_survey_due(&ledger, is_hurried)) survey_run(options, &ledger, coming);
     run_store_ledger(&ledger);
     return ledger;
 }
@@ -165,11 +173,11 @@ static void choose_chunk_size(Recording *recording, const Options *options, cons
         recording->subject.chunk_size = later(share, SMALLEST_CHUNK);
 }
 
-int retention_make_room(Recording *recording, int fd, const Options *options) {
+int retention_make_room(Recording *recording, int fd, const Options *options, bool is_hurried) {
     if (!options->max_age_ns && !options->max_size) return 0;
     ChunkFile *file = &recording->file;
     uint64_t coming = recording_size_of_news(recording);
-    Ledger ledger = agree(options, coming);
+    Ledger ledger = agree(options, coming, is_hurried);
     uint64_t cutoff_ticks = later(ledger.cutoff_ticks, age_cutoff(options));
     choose_chunk_size(recording, options, &ledger);
     if (!file->size) return 0;
@@ -184,7 +192,7 @@ int retention_make_room(Recording *recording, int fd, const Options *options) {
     static uint64_t unhindered_ns;
     if (!are_bytes_locked(fd, LAYOUT_BYTE, 1) || !unhindered_ns) unhindered_ns = now_ns();
     bool is_locked = lock_bytes(fd, F_WRLCK, LAYOUT_BYTE, 1);
-    if (!is_locked && errno == EAGAIN && now_ns() - unhindered_ns < 60 * NS_PER_SECOND) return 0;
+    if (!is_locked && errno == EAGAIN && now_ns() - unhindered_ns < longest_wait_ns) return 0;
     int error = trim_own(file, fd, options, cutoff_ticks, coming);
     lock_bytes(fd, F_UNLCK, LAYOUT_BYTE, 1);
     return error;

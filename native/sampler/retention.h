@@ -8,5 +8,6 @@
 #include "sampler/options.h"
 #include "writer/recording.h"
 
-// Call in each round, before the flush. Returns zero or an errno.
-int retention_make_room(Recording *recording, int fd, const Options *options);
+// Call in each round, before the flush. A round is hurried if the program waits for it.
+// Returns zero or an errno.
+int retention_make_room(Recording *recording, int fd, const Options *options, bool is_hurried);

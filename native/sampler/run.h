@@ -18,7 +18,7 @@ typedef enum { ORDER_RECORD, ORDER_PAUSE, ORDER_STOP } Order;
 // What the writers of a flight recording have agreed on. Ticks are those of `now_ns`.
 typedef struct {
     uint64_t cutoff_ticks; // chunks that end before this are dropped
-    uint64_t next_survey_ticks;
+    uint64_t next_survey_ticks, survey_cost_ns;
     uint64_t writer_count;
 } Ledger;
 

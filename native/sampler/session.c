@@ -155,14 +155,10 @@ static void free_tables(void) {
     pages_free(session.tables, sizeof *session.tables);
 }
 
-static void on_pause(bool is_paused) {
-    (void)is_paused;
-}
-
 static bool start_writing(Failure *failure) {
     const Origin *origin = &session.origin;
     journal_begin(&(JournalPlan){&session.tables->recording, &session.options, origin->creates_run,
-                                 origin->may_be_part, gather, on_pause});
+                                 origin->may_be_part, gather, collector_pause});
     Target target = {own_memory(0), &session.tables->modules};
     if (!collector_open(&target, session.options.depth, sampler_image_start(), writer_thread_nudge))
         return fail(failure, ENOMEM, "there is not enough memory to record");

@@ -88,10 +88,12 @@ int spare_stack_hide_from(int (*change)(const stack_t *, stack_t *), const stack
     return result;
 }
 
-size_t alternate_stack_room(void) {
+bool stack_has_room(size_t size, bool is_after_signal) {
     stack_t stack = current_stack();
-    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
-    return stack.ss_flags & SS_ONSTACK ? here - (uintptr_t)stack.ss_sp : SIZE_MAX;
+    if (!(stack.ss_flags & SS_ONSTACK)) return true;
+    size_t left = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack.ss_sp;
+    // The frame depends on the CPU, and one is part of what has been used.
+    return left >= size + (is_after_signal ? stack.ss_size - left : 0);
 }
 
 #endif

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <signal.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 void spare_stack_provide(void);
@@ -12,5 +13,6 @@ void spare_stack_provide(void);
 int spare_stack_hide_from(int (*change)(const stack_t *, stack_t *), const stack_t *stack,
                           stack_t *previous);
 
-// How much is left of the alternate stack that the caller runs on, or else SIZE_MAX.
-size_t alternate_stack_room(void);
+// False if the caller runs on an alternate stack with less than `size` left, perhaps after the
+// frame of one more signal.
+bool stack_has_room(size_t size, bool is_after_signal);

@@ -160,7 +160,9 @@ def test_only_the_same_user_and_root_may():
     need(os.geteuid() == 0, "root, to change user")
     with tempfile.TemporaryDirectory() as folder:
         os.chown(folder, NOBODY, NOBODY)
-        program, library = (shutil.copy(each, folder) for each in (build("obedient.c"), find_library()))
+        program, library = (
+            shutil.copy(each, folder) for each in (build("obedient.c"), find_library())
+        )
         environment = preloaded(f"{folder}/rec.jfr") | {"LD_PRELOAD": library}
         with serving(program=program, env=environment, user=NOBODY, group=NOBODY) as server:
             assert outcome_as(NOBODY - 1, server.pid) == 1

@@ -95,7 +95,12 @@ def test_no_argument_or_variable_is_recorded():
 
 def test_every_state_that_a_kill_can_leave_is_valid(tmp_path):
     flushes = [3, 900, 1, 5]
-    run(build_with_sampler("torn_writes.c", "-Wl,--wrap=pwrite"), "flushes", *flushes, cwd=tmp_path)
+    run(
+        build_with_sampler("torn_writes.c", "-Wl,--wrap=pwrite,--wrap=pwrite64"),
+        "flushes",
+        *flushes,
+        cwd=tmp_path,
+    )
     states = sorted(tmp_path.glob("state-*"))
     counts = [Recorded(state).samples for state in states]
     assert counts == sorted(counts)
