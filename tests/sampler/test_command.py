@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import shutil
 import signal
 import stat
@@ -113,9 +114,22 @@ def test_an_earlier_recording_is_kept():
 
 def test_a_command_that_cannot_start_leaves_the_earlier_recording_in_place():
     Path("rec.jfr").write_text("earlier")
+    Path("rec.jfr.old").write_text("earliest")
     assert "#!" in error_of("record", "--", executable("text", b"echo hi\n"), status=126)
-    assert files_here() == ["rec.jfr", "text"]
+    assert files_here() == ["rec.jfr", "rec.jfr.old", "text"]
     assert Path("rec.jfr").read_text() == "earlier"
+    assert Path("rec.jfr.old").read_text() == "earliest"
+    jfrtool("record", "true")
+    assert files_here() == ["rec.jfr", "rec.jfr.old", "text"]
+    assert Path("rec.jfr.old").read_text() == "earlier"
+
+
+def test_the_summary_speaks_of_each_event():
+    script = "import time; data = bytearray(50_000_000); time.sleep(0.1)"
+    said = record(sys.executable, "-c", script, flags=["-e", "wall,alloc,lock=1h"]).done.stderr
+    assert re.search(r"wrote .*: [\d,]+ samples of wall, [\d.]+ MiB allocated", said)
+    assert "no samples of lock: in the time that was recorded, no thread waited" in said
+    assert "CPU" not in said
 
 
 def test_two_runs_cannot_share_an_output():

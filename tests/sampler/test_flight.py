@@ -42,7 +42,7 @@ def test_one_file_never_passes_the_size_and_holds_the_newest_after_a_kill(change
         server.do("first", 100)
         if changes_user:
             server.do("become", need(os.geteuid() == 0, "root, to change user") and 65534)
-        for _ in range(20):
+        for _ in range(50):
             server.do("wander", 50)
             sizes.append(path.stat().st_size)
         server.do("third", 100)

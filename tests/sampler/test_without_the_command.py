@@ -124,7 +124,7 @@ def test_an_early_end_is_said_at_exit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
     with serving(env=with_options("interval=4ms"), preexec_fn=limit) as server:
-        server.do("wander", 400)
+        server.do("wander", 600)
         assert "could not be written: File too large" in server.end()
     assert Recorded("rec.jfr").lost["write failed"]
 

@@ -42,7 +42,7 @@ static void obey(const char *command, double amount) {
     if (!strcmp(command, "second")) second(amount);
     if (!strcmp(command, "third")) third(amount);
     if (!strcmp(command, "wander"))
-        for (double end = cpu_ms() + amount; cpu_ms() < end;) wander(60, 1);
+        for (double end = cpu_ms() + amount; cpu_ms() < end;) wander(20, 1);
     if (!strcmp(command, "become")) CHECK(setgid((gid_t)amount) == 0 && setuid((uid_t)amount) == 0);
     if (!strcmp(command, "crash")) abort();
     if (!strcmp(command, "descriptors")) CHECK(count_descriptors() == 2 + 3 + 1);

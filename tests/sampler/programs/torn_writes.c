@@ -1,5 +1,7 @@
 // Copies the file after each page of each write: every state that a kill could leave.
 // Link with -Wl,--wrap=pwrite,--wrap=pwrite64.
+#include "sampler/platform.h"
+
 #include "scenario.h"
 
 #include <fcntl.h>
