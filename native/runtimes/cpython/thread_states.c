@@ -85,23 +85,41 @@ static TextId read_name(Reader *reader, uintptr_t state, uint64_t now) {
     return length ? texts_add(reader->texts, reader->memo, reader->text, length + 1) : 0;
 }
 
+typedef struct {
+    TextId text;
+    uint32_t age_ms;
+} KnownName;
+
+static uint64_t name_key(pid_t tid) {
+    return memo_key(MEMO_THREAD_NAME, (uint64_t)tid, 0);
+}
+
+// An old one may be that of an earlier thread with the same id.
+static KnownName recall_name(const Memo *memo, pid_t tid, uint64_t now) {
+    enum { OLDEST_MS = 1000 };
+    uint64_t known = memo_get(memo, name_key(tid));
+    uint32_t age_ms = (uint32_t)(now / NS_PER_MS - (known >> 32));
+    // Another thread may have stored it after `now` was read.
+    if (age_ms > UINT32_MAX - OLDEST_MS) age_ms = 0;
+    return known && age_ms < OLDEST_MS ? (KnownName){(TextId)known, age_ms}
+                                       : (KnownName){0, OLDEST_MS};
+}
+
 // A thread can be renamed, so its name is read again after a while. One that has none may be about
-// to get it, and is asked sooner.
+// to get it, and is asked sooner. One that is ending has lost it, and keeps the last.
 TextId find_thread_name(Reader *reader, pid_t tid, const States *states) {
     enum { LIFE_MS = 100, NAMELESS_LIFE_MS = 2 };
-    uint64_t key = memo_key(MEMO_THREAD_NAME, (uint64_t)tid, 0), now = now_ns();
-    uint64_t known = memo_get(reader->memo, key);
-    uint32_t now_ms = (uint32_t)(now / NS_PER_MS), age_ms = now_ms - (uint32_t)(known >> 32);
-    TextId name = (TextId)known;
-    if (known && age_ms < (name ? LIFE_MS : NAMELESS_LIFE_MS)) return name;
+    uint64_t now = now_ns();
+    KnownName known = recall_name(reader->memo, tid, now);
+    if (known.age_ms < (known.text ? LIFE_MS : NAMELESS_LIFE_MS)) return known.text;
     TextId found = read_name(reader, states->entries[states->count - 1], now);
-    if (found) name = found;
-    memo_put(reader->memo, key, (uint64_t)now_ms << 32 | name);
-    return name;
+    if (!found && known.text) return known.text;
+    memo_put(reader->memo, name_key(tid), now / NS_PER_MS << 32 | found);
+    return found;
 }
 
 TextId latest_thread_name(const Memo *memo, pid_t tid) {
-    return (TextId)memo_get(memo, memo_key(MEMO_THREAD_NAME, (uint64_t)tid, 0));
+    return recall_name(memo, tid, now_ns()).text;
 }
 
 #endif
