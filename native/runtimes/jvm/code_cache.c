@@ -92,6 +92,10 @@ static uintptr_t code_start(const Hotspot *vm, const Blob *blob) {
     return place(blob, vm->blob.code, vm->blob.code_offset);
 }
 
+uintptr_t compiled_method(const Hotspot *vm, const Blob *blob) {
+    return FIELD(uintptr_t, blob->start, vm->nmethod.method);
+}
+
 uintptr_t compiled_entry(const Hotspot *vm, const Blob *blob) {
     if (FIELD(int32_t, blob->start, vm->nmethod.entry_bci) >= 0)
         return FIELD(uintptr_t, blob->start, vm->nmethod.osr_entry);
@@ -164,7 +168,7 @@ static uint32_t find_site(const Hotspot *vm, View *view, const Blob *blob, uintp
 static bool decode_scope(MethodReader *reader, View *view, const Blob *blob, uint32_t offset,
                          Scope *scope) {
     const Hotspot *vm = reader->methods->vm;
-    uintptr_t address = FIELD(uintptr_t, blob->start, vm->nmethod.method);
+    uintptr_t address = compiled_method(vm, blob);
     *scope = (Scope){0};
     if (offset) {
         uintptr_t start = offset + (hotspot_knows(vm->nmethod.scopes)

@@ -85,17 +85,8 @@ bool java_frames_add_entered(JavaWalk *walk, uintptr_t address) {
            add(walk, FRAME_INTERPRETED, method.id, 0);
 }
 
-static bool follows_call(const Hotspot *vm, uintptr_t pc) {
-    return code_cache_contains(vm, pc - WORD, WORD) && machine_follows_call(pc);
-}
-
-bool java_frames_is_return_address(JavaWalk *walk, uintptr_t pc) {
-    const Hotspot *vm = &walk->jvm->vm;
-    Blob blob;
-    if (!code_cache_find(&walk->reader, pc, &blob)) return false;
-    if (blob.kind == BLOB_METHOD && compiled_original_pc_offset(vm, &blob, pc) >= 0) return true;
-    // The interpreter makes up its return addresses, and so does a virtual thread.
-    return blob.kind == BLOB_INTERPRETER || blob.kind == BLOB_ROUTINES || follows_call(vm, pc);
+bool java_frames_follows_call(const JavaWalk *walk, uintptr_t pc) {
+    return code_cache_contains(&walk->jvm->vm, pc - WORD, WORD) && machine_follows_call(pc);
 }
 
 static bool step_by_size(JavaWalk *walk, const Blob *blob, Position *position) {
@@ -116,8 +107,8 @@ static bool step_compiled(JavaWalk *walk, const Blob *blob, Position *position) 
     if (offset >= 0) pc = java_frames_word(walk, position->sp + (uintptr_t)offset, 0);
     // Only a wrapper of a native method gives a pc of its own choosing, and it comes first.
     return blob->frame_size && pc > blob->start && pc <= blob->end &&
-           (!walk->steps || follows_call(vm, pc)) && java_frames_add_compiled(walk, blob, pc) &&
-           step_by_size(walk, blob, position);
+           (!walk->steps || java_frames_follows_call(walk, pc)) &&
+           java_frames_add_compiled(walk, blob, pc) && step_by_size(walk, blob, position);
 }
 
 // The native code that called Java has kept where the run before this one ended.
@@ -173,7 +164,7 @@ static bool skip_frozen_frames(JavaWalk *walk, Position *position) {
 static bool step(JavaWalk *walk, const Blob *blob, Position *position) {
     if (blob->kind == BLOB_METHOD) return step_compiled(walk, blob, position);
     if (blob->kind == BLOB_INTERPRETER) return java_frames_add_interpreted(walk, position, 0);
-    if (blob->kind == BLOB_ROUTINES && !follows_call(&walk->jvm->vm, position->pc) &&
+    if (blob->kind == BLOB_ROUTINES && !java_frames_follows_call(walk, position->pc) &&
         skip_frozen_frames(walk, position))
         return true;
     return java_frames_add_stub(walk, blob, position->pc) && step_by_size(walk, blob, position);

@@ -42,8 +42,7 @@ bool java_frames_add_compiled(JavaWalk *walk, const Blob *blob, uintptr_t pc);
 bool java_frames_add_interpreted(JavaWalk *walk, Position *position, uintptr_t bytecode);
 bool java_frames_add_entered(JavaWalk *walk, uintptr_t method);
 
-// Whether generated code could be returned to there.
-bool java_frames_is_return_address(JavaWalk *walk, uintptr_t pc);
+bool java_frames_follows_call(const JavaWalk *walk, uintptr_t pc);
 // The caller of a frame whose return address is in the word at `slot`, below which is its fp.
 Position java_frames_caller_at(JavaWalk *walk, uintptr_t slot);
 // Zero if it is unreadable.

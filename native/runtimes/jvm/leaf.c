@@ -14,13 +14,45 @@ typedef struct {
     Transit transit;
     bool is_interrupted;
     RunEnd end;
+    const Blob *compiled; // if it is in a compiled method
 } Leaf;
+
+static bool has_code_around(const Leaf *leaf, uintptr_t pc) {
+    return code_cache_contains(&leaf->walk->jvm->vm, pc - MACHINE_CODE_MARGIN,
+                               (size_t)2 * MACHINE_CODE_MARGIN);
+}
+
+// A frame may hold a return address that is left from an earlier call to some other method.
+static bool calls_another_method(const Leaf *leaf, const Blob *caller, uintptr_t pc) {
+    const Hotspot *vm = &leaf->walk->jvm->vm;
+    Blob callee;
+    return leaf->compiled &&
+           code_cache_find(&leaf->walk->reader, machine_call_target(pc), &callee) &&
+           callee.kind == BLOB_METHOD && callee.frame_size && callee.start != caller->start &&
+           compiled_method(vm, &callee) != compiled_method(vm, leaf->compiled);
+}
+
+// Also moves the stack pointer past what a compiled caller has pushed for a stub.
+static bool could_be_caller(const Leaf *leaf, Position *caller) {
+    Blob blob;
+    if (caller->sp < leaf->at.sp || !code_cache_find(&leaf->walk->reader, caller->pc, &blob))
+        return false;
+    // The interpreter makes up its return addresses, and so does a virtual thread.
+    if (blob.kind == BLOB_INTERPRETER || blob.kind == BLOB_ROUTINES) return true;
+    if (blob.kind == BLOB_METHOD &&
+        compiled_original_pc_offset(&leaf->walk->jvm->vm, &blob, caller->pc) >= 0)
+        return true;
+    if (!java_frames_follows_call(leaf->walk, caller->pc)) return false;
+    if (blob.kind != BLOB_METHOD) return true;
+    if (has_code_around(leaf, caller->pc)) caller->sp += machine_pushed_for_call(caller->pc);
+    return !calls_another_method(leaf, &blob, caller->pc);
+}
 
 // Returns whether that settles it. Otherwise the stack is as it was.
 static bool try_caller(Leaf *leaf, Position caller) {
     JavaWalk *walk = leaf->walk;
     uint32_t count = walk->stack->count;
-    if (caller.sp < leaf->at.sp || !java_frames_is_return_address(walk, caller.pc)) return false;
+    if (!could_be_caller(leaf, &caller)) return false;
     leaf->end = java_frames_add(walk, caller);
     if (leaf->end != RUN_BROKEN) return true;
     if (walk->steps >= CONVINCING_STEPS) return java_frames_add_mark(walk, MARK_BAD_FRAME), true;
@@ -55,19 +87,19 @@ static bool search(Leaf *leaf, uintptr_t from) {
     return false;
 }
 
+// Back from compiled code, the registers can still look as they did on the way there.
+static bool has_just_returned_to(const Leaf *leaf, uintptr_t pc) {
+    return leaf->at.pc - pc < MACHINE_CODE_MARGIN;
+}
+
 // On the way into the interpreter, the arguments grow under the return address.
 static bool try_transit(Leaf *leaf) {
     Position caller = {java_frames_word(leaf->walk, leaf->at.sp, 0), leaf->transit.caller_sp,
                        leaf->at.fp};
     if (!is_nearby(leaf, caller.sp)) return false;
-    if (try_caller(leaf, caller)) return true;
+    if (!has_just_returned_to(leaf, caller.pc) && try_caller(leaf, caller)) return true;
     caller.pc = leaf->transit.return_address;
-    return try_caller(leaf, caller);
-}
-
-static bool has_code_around(const Leaf *leaf) {
-    return code_cache_contains(&leaf->walk->jvm->vm, leaf->at.pc - MACHINE_CODE_MARGIN,
-                               (size_t)2 * MACHINE_CODE_MARGIN);
+    return !has_just_returned_to(leaf, caller.pc) && try_caller(leaf, caller);
 }
 
 static bool from_compiled(Leaf *leaf, const Blob *blob) {
@@ -79,10 +111,12 @@ static bool from_compiled(Leaf *leaf, const Blob *blob) {
         java_frames_word(walk, sp, 0) - blob->start < blob->end - blob->start &&
         try_live_fp(leaf, sp))
         return true;
+    if (blob->frame_size) leaf->compiled = blob;
+    if (!leaf->is_interrupted && has_code_around(leaf, pc)) built += machine_pushed_for_call(pc);
     FrameShape shape = SHAPE_BUILT;
     if (!blob->frame_size)
         shape = SHAPE_BARE;
-    else if (leaf->is_interrupted && has_code_around(leaf))
+    else if (leaf->is_interrupted && has_code_around(leaf, leaf->at.pc))
         shape = machine_compiled_shape(compiled_entry(vm, blob), pc);
     if (!java_frames_add_compiled(walk, blob, shape == SHAPE_BUILT ? pc : 0)) return false;
     switch (shape) {
@@ -124,7 +158,7 @@ static bool try_just_pushed_fp(Leaf *leaf) {
 
 static bool try_leaving(Leaf *leaf) {
     Position caller = {leaf->transit.leaving_pc, leaf->transit.leaving_sp, leaf->at.fp};
-    if (has_code_around(leaf) && machine_has_left_frame(leaf->at.pc))
+    if (has_code_around(leaf, leaf->at.pc) && machine_has_left_frame(leaf->at.pc))
         caller.pc = java_frames_word(leaf->walk, leaf->at.sp, 0);
     return is_nearby(leaf, caller.sp) && try_caller(leaf, caller);
 }
@@ -210,7 +244,8 @@ RunEnd leaf_add_run(JavaWalk *walk, Position anchor) {
                  anchor,
                  machine_transit(registers),
                  stack->walker.is_interrupted,
-                 RUN_BROKEN};
+                 RUN_BROKEN,
+                 NULL};
     Blob blob;
     bool is_known = code_cache_find(&walk->reader, leaf.at.pc, &blob);
     if (is_known && (blob.kind == BLOB_METHOD        ? from_compiled(&leaf, &blob)

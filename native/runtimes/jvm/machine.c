@@ -92,6 +92,22 @@ bool machine_follows_call(uintptr_t pc) {
            (code[-6] == 0xff && code[-5] >> 3 == 0x12);
 }
 
+uintptr_t machine_call_target(uintptr_t pc) {
+    int32_t distance;
+    memcpy(&distance, (const uint8_t *)pc - sizeof distance, sizeof distance);
+    return follows((const uint8_t *)pc, "\xe8....") ? pc + (uintptr_t)(intptr_t)distance : 0;
+}
+
+size_t machine_pushed_for_call(uintptr_t pc) {
+    enum { EXTENDED = 0x41, POP_ANY = 0x58, MOST_POPS = 16 };
+    const uint8_t *code = (const uint8_t *)pc;
+    if (matches(code, "\x48\x83\xc4")) return code[4] == POP_RBP ? 0 : code[3];
+    size_t pops = 0;
+    for (; pops < MOST_POPS && (code[*code == EXTENDED] & ~7) == POP_ANY; pops++)
+        code += 1 + (*code == EXTENDED);
+    return pops * sizeof(uintptr_t);
+}
+
 bool machine_has_left_frame(uintptr_t pc) {
     return follows((const uint8_t *)pc, "\xc9") && matches((const uint8_t *)pc, "\x41\x5d");
 }
@@ -111,6 +127,16 @@ FrameShape machine_compiled_shape(uintptr_t entry, uintptr_t pc) {
 bool machine_follows_call(uintptr_t pc) {
     (void)pc;
     return false;
+}
+
+uintptr_t machine_call_target(uintptr_t pc) {
+    (void)pc;
+    return 0;
+}
+
+size_t machine_pushed_for_call(uintptr_t pc) {
+    (void)pc;
+    return 0;
 }
 
 bool machine_has_left_frame(uintptr_t pc) {

@@ -48,5 +48,9 @@ typedef enum {
 enum { MACHINE_CODE_MARGIN = 128 };
 FrameShape machine_compiled_shape(uintptr_t entry, uintptr_t pc);
 bool machine_follows_call(uintptr_t pc);
+// For a return address: where the call goes, if that is a constant, and how many bytes the caller
+// has pushed just for it.
+uintptr_t machine_call_target(uintptr_t pc);
+size_t machine_pushed_for_call(uintptr_t pc);
 // Whether an interpreted method that is about to return has given up its frame.
 bool machine_has_left_frame(uintptr_t pc);

@@ -1,0 +1,110 @@
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.locks.ReentrantLock;
+
+/** Uses known amounts of CPU time, memory and waiting. Its argument is the library of callbacks.c. */
+public class Known {
+    static final class Node {
+        long first, second;
+    }
+
+    static final class Gate {}
+
+    static final List<Object> RETAINED = new ArrayList<>();
+
+    static native void throughC(Runnable callback);
+
+    public static void main(String[] args) throws Exception {
+        System.load(args[0]);
+        Work.start("sleeper", Known::sleep);
+        Work.start("idle", () -> new ArrayBlockingQueue<Object>(1).take());
+        Work.say("most", most());
+        Work.say("some", some());
+        Work.say("least", least());
+        throughC(Known::calledBack);
+        Work.start("first name", Known::rename).join();
+        Thread renamed = Work.start("unnamed", Known::awaitName);
+        renamed.setName("named by another thread");
+        renamed.join();
+        Work.say("nodes", allocated(Known::nodes));
+        Work.say("arrays", allocated(Known::arrays));
+        Work.say("retained", allocated(Known::retain));
+        monitor();
+        park();
+        Work.object = null;
+        System.gc();
+    }
+
+    static long most() { return Work.spin(1200); }
+    static long some() { return Work.spin(600); }
+    static long least() { return Work.spin(200); }
+    static void calledBack() { Work.spin(100); }
+    static void sleep() throws InterruptedException { Thread.sleep(Long.MAX_VALUE); }
+    static void beforeRenaming() { Work.spin(100); }
+    static void afterRenaming() { Work.spin(100); }
+
+    static void rename() {
+        beforeRenaming();
+        Thread.currentThread().setName("a second name, which is long \uD83D\uDE00");
+        afterRenaming();
+    }
+
+    static void awaitName() {
+        Work.spin(700);
+    }
+
+    static long allocated(Runnable job) {
+        long id = Thread.currentThread().getId(), before = Work.THREADS.getThreadAllocatedBytes(id);
+        job.run();
+        return Work.THREADS.getThreadAllocatedBytes(id) - before;
+    }
+
+    static void nodes() {
+        for (int count = 0; count < 6_000_000; count++) Work.object = new Node();
+    }
+
+    /** From far below the interval to far above it. */
+    static void arrays() {
+        for (int count = 0; count < 12_000; count++) Work.object = new byte[64 << count % 13];
+    }
+
+    static void retain() {
+        for (int count = 0; count < 24_000; count++) RETAINED.add(new long[512]);
+    }
+
+    static void monitor() throws InterruptedException {
+        Gate gate = new Gate();
+        Thread waiter;
+        synchronized (gate) {
+            waiter = Work.start("waiter", () -> enter(gate));
+            Work.awaitState(waiter, Thread.State.BLOCKED);
+            Thread.sleep(800);
+        }
+        waiter.join();
+    }
+
+    static void enter(Gate gate) {
+        long start = System.nanoTime(), waited;
+        synchronized (gate) {
+            waited = System.nanoTime() - start;
+        }
+        Work.say("monitor", waited);
+    }
+
+    static void park() throws InterruptedException {
+        ReentrantLock lock = new ReentrantLock();
+        lock.lock();
+        Thread waiter = Work.start("waiter", () -> acquire(lock));
+        Work.awaitState(waiter, Thread.State.WAITING);
+        Thread.sleep(800);
+        lock.unlock();
+        waiter.join();
+    }
+
+    static void acquire(ReentrantLock lock) {
+        long start = System.nanoTime();
+        lock.lock();
+        Work.say("park", System.nanoTime() - start);
+    }
+}
