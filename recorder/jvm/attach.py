@@ -25,14 +25,14 @@ _CAPABILITIES = re.compile(rb"sun\.rt\.jvmCapabilities\0+([01])")
 _OPTION_VARIABLES = b"JAVA_TOOL_OPTIONS=", b"JDK_JAVA_OPTIONS=", b"_JAVA_OPTIONS="
 
 
-
-
 def load_agent(jvm: JavaProcess, library: str, options: str) -> str:
     """Returns what the JVM says of it. The library's path is as the JVM sees it."""
     words = _PROTOCOL_VERSION, "load", library, "true", options
     with _connect(jvm) or _wake_listener(jvm) as connection:
         try:
-            connection.sendall(b"".join(each.encode(errors="surrogateescape") + b"\0" for each in words))
+            connection.sendall(
+                b"".join(each.encode(errors="surrogateescape") + b"\0" for each in words)
+            )
             answer = b"".join(iter(lambda: connection.recv(4096), b""))
         except OSError as error:
             raise _refusal(jvm, f"it did not answer ({error.strerror or error})") from error
@@ -127,5 +127,7 @@ def _counters(jvm: JavaProcess) -> bytes:
 
 
 def _is_disabled_by_option(jvm: JavaProcess) -> bool:
-    variables = [each for each in jvm.read("environ").split(b"\0") if each.startswith(_OPTION_VARIABLES)]
+    variables = [
+        each for each in jvm.read("environ").split(b"\0") if each.startswith(_OPTION_VARIABLES)
+    ]
     return any(b"-XX:+DisableAttachMechanism" in each for each in [*variables, jvm.read("cmdline")])

@@ -125,5 +125,7 @@ def _catching_signals() -> Iterator[Event]:
     with ExitStack() as undo:
         for number in _ENDING_SIGNALS:
             if signal.getsignal(number) != signal.SIG_IGN:
-                undo.callback(signal.signal, number, signal.signal(number, lambda *_: is_caught.set()))
+                undo.callback(
+                    signal.signal, number, signal.signal(number, lambda *_: is_caught.set())
+                )
         yield is_caught

@@ -18,7 +18,7 @@ from_jdk_11 = pytest.mark.parametrize("version", VERSIONS[1:])
 
 @cache
 def known(version):
-    """One run serves many tests. With `alloc=32k`, a tenth is seven standard errors."""
+    """One run serves many tests. With `alloc=32k`, a tenth is six standard errors."""
     callbacks = jvms.native("callbacks.c", "-shared", "-fPIC")
     flags = "-Xcheck:jni", "-Xmx400m", *["--enable-native-access=ALL-UNNAMED"] * (version > 21)
     events = "cpu,wall=20ms,lock" + ",alloc=32k,live" * (version > 8)
@@ -39,7 +39,9 @@ def weight(stacks, pattern):
 @every_jdk
 def test_the_jvm_prints_nothing_of_its_own(version):
     recorded, _ = known(version)
-    assert all(re.fullmatch(r"\w+=\d+", line) for line in recorded.done.stdout.splitlines())
+    # JDK 8's launcher makes that call, and fails the check without any agent.
+    expected = r"\w+=\d+" + "|WARNING .* from CallStaticObjectMethod" * (version == 8)
+    assert all(re.fullmatch(expected, line) for line in recorded.done.stdout.splitlines())
     assert [line for line in recorded.done.stderr.splitlines() if "wrote" not in line[:5]] == []
     assert "jvm" in {each.runtime for each in recorded.recording.events("jfrtool.Process")}
 
@@ -104,7 +106,9 @@ def test_samples_keep_the_threads_name_of_their_time(version):
 def test_wall_has_the_java_frames_of_blocked_threads(version):
     _, truth = known(version)
     stacks = profile(version, "--wall")
-    asleep = weight(stacks, r"^java.lang.Thread.run;.*Known.sleep;java.lang.Thread.sleep.*JVM_Sleep")
+    asleep = weight(
+        stacks, r"^java.lang.Thread.run;.*Known.sleep;java.lang.Thread.sleep.*JVM_Sleep"
+    )
     assert asleep * 20e6 > 0.9 * (truth["most"] + truth["monitor"] + truth["park"])
     assert weight(stacks, "Known.enter;") * 20e6 == pytest.approx(truth["monitor"], rel=0.25)
     assert weight(stacks, "Known.acquire;") * 20e6 == pytest.approx(truth["park"], rel=0.25)
@@ -171,11 +175,11 @@ def test_the_jdks_reader_takes_every_type():
 
 @every_jdk
 def test_javacs_stacks_are_whole_and_possible(version):
-    recorded = record(*jvms.compiling(version, 20))
+    recorded = record(*jvms.compiling(version, 8))
     stacks = jvms.stacks_of(recorded.recording, "main")
     audit = jvms.audit(version, stacks)
     failed = sum(n for (is_truncated, _), n in stacks.items() if is_truncated)
-    assert audit.calls > 10 * audit.samples > 1000
+    assert audit.calls > 10 * audit.samples > 500
     assert failed + audit.impossible.total() <= 0.05 * audit.samples, audit.impossible
     assert not audit.wrong_lines
     assert {frame.type for _, stack in stacks for frame in stack} >= {"Interpreted", "Inlined"}

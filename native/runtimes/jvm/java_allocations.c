@@ -46,6 +46,15 @@ static double chance_of_sample(double intervals) {
     return chance;
 }
 
+// JDK 11 takes the bytes that a sampled object has beyond the picked one off the next distance, if
+// that is long enough. So the object after a sampled one has a better chance than others.
+static double objects_per_sample(double intervals) {
+    double chance = chance_of_sample(intervals);
+    if (FIELD(int32_t, agent.jvm->vm.address_of.release, 0) > 11) return 1 / chance;
+    double is_long_enough = intervals * (1 - chance) / chance;
+    return is_long_enough / chance + 1 - is_long_enough;
+}
+
 static Kept *copy_of(const Capture *capture) {
     const Sample *sample = capture->sample;
     size_t payload = sample->frame_count * sizeof(Frame) + sample->text_size;
@@ -83,7 +92,7 @@ void java_allocations_on_sample(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jo
     (void)jvmti, (void)thread;
     uint64_t interval = allocations.interval;
     if (!interval || size <= 0) return;
-    double weight = (double)size / chance_of_sample((double)size / (double)interval);
+    double weight = (double)size * objects_per_sample((double)size / (double)interval);
     Sample event = {.type = TYPE_OBJECT_ALLOCATION_SAMPLE, .values = {(uint64_t)weight}};
     Capture capture;
     if (!java_event_capture(&capture, &event, jni, type)) return;

@@ -113,7 +113,7 @@ static WalkState walk_thread(Runtime *runtime, Stack *stack) {
     }
 }
 
-bool java_stack_find_top(const Jvm *jvm, uintptr_t thread, Registers *registers) {
+void java_stack_find_top(const Jvm *jvm, uintptr_t thread, Registers *registers) {
     const Hotspot *vm = &jvm->vm;
     uintptr_t anchor = thread + vm->thread.anchor;
     Position top = {FIELD(uintptr_t, anchor, vm->anchor.pc),
@@ -121,7 +121,6 @@ bool java_stack_find_top(const Jvm *jvm, uintptr_t thread, Registers *registers)
                     FIELD(uintptr_t, anchor, vm->anchor.fp)};
     if (top.sp && !top.pc) top.pc = ((const uintptr_t *)top.sp)[-1];
     set_registers(registers, top);
-    return top.sp;
 }
 
 static void name_frame(Namer *namer, const Frame *frame, FrameName *name) {

@@ -31,4 +31,4 @@ typedef struct {
 void java_stack_prepare(Jvm *jvm);
 
 // For a thread that the JVM has called out of: sets the registers to its latest Java frame.
-bool java_stack_find_top(const Jvm *jvm, uintptr_t thread, Registers *registers);
+void java_stack_find_top(const Jvm *jvm, uintptr_t thread, Registers *registers);

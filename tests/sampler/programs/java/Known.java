@@ -1,5 +1,3 @@
-import java.util.ArrayList;
-import java.util.List;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.locks.ReentrantLock;
 
@@ -11,7 +9,7 @@ public class Known {
 
     static final class Gate {}
 
-    static final List<Object> RETAINED = new ArrayList<>();
+    static final Object[] RETAINED = new Object[250_000];
 
     static native void throughC(Runnable callback);
 
@@ -70,7 +68,7 @@ public class Known {
     }
 
     static void retain() {
-        for (int count = 0; count < 24_000; count++) RETAINED.add(new long[512]);
+        for (int count = 0; count < RETAINED.length; count++) RETAINED[count] = new long[64];
     }
 
     static void monitor() throws InterruptedException {

@@ -1,0 +1,182 @@
+"""`record --pid` on a JVM that is already running."""
+
+import os
+import shutil
+import signal
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+
+from jfrtool.recorder.run import wait_until
+from support import jvms
+from support.command import JFRTOOL, collapsed, error_of, jfrtool
+from support.jvms import VERSIONS, java, started
+from support.requirements import need, need_program
+from support.sampling import INTERVAL_MS, Recorded, new_path
+
+WORK = "Service.main;Service.work;Work.spin"
+NOBODY = 65534
+
+
+def work(process):
+    process.stdin.write("\n")
+    process.stdin.flush()
+    return process.stdout.readline()
+
+
+def detach(pid, path, *flags):
+    return jfrtool("record", "--pid", pid, "--detach", "-o", path, "-i", f"{INTERVAL_MS}ms", *flags)
+
+
+@contextmanager
+def recording(pid, path, *flags):
+    """`record --pid`, from the moment when it samples."""
+    command = [JFRTOOL, "record", "--pid", str(pid), "-o", path, "-i", f"{INTERVAL_MS}ms", *flags]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as recorder:
+        try:
+            assert wait_until(lambda: recorder.poll() is not None or has_started(pid), 60)
+            yield recorder
+            assert recorder.wait(60) == 0, recorder.stderr.read()
+        finally:
+            recorder.kill()
+
+
+def has_started(pid):
+    """`record` removes its request once the agent has answered."""
+    is_recording = jfrtool("control", "status", pid, status=None).returncode == 0
+    return is_recording and not leftovers(pid)
+
+
+def leftovers(pid):
+    own_pid = Path(f"/proc/{pid}/status").read_text().split("NSpid:")[1].split("\n")[0].split()[-1]
+    names = f".attach_pid{own_pid}", f".jfrtool-{own_pid}"
+    return [name for name in names if Path(f"/proc/{pid}/root/tmp/{name}").exists()]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_two_recordings_follow_each_other(version):
+    first, second = new_path("first.jfr"), new_path("second.jfr")
+    with started(*java(version, "Service"), stderr=subprocess.DEVNULL) as service:
+        before = work(service)
+        assert str(first) in detach(service.pid, first, "-e", "cpu,wall").stderr
+        during = work(service)
+        assert "already being recorded" in error_of("record", "--pid", service.pid, "-o", second)
+        jfrtool("control", "stop", service.pid)
+        with recording(service.pid, second, "-e", "cpu" + ",alloc" * (version > 8)) as recorder:
+            work(service)
+            recorder.send_signal(signal.SIGINT)
+        assert not leftovers(service.pid)
+    assert during == before.replace("Thread-0", "Thread-1")
+    assert 200 < Recorded(first).ms_under(WORK) < 400
+    assert 200 < Recorded(second).ms_under(WORK) < 400
+    assert any(
+        "[sleeper " in each and "Work.forever" in each for each in collapsed(first, "--wall", "-t")
+    )
+    if version > 8:
+        assert "Service.main;Service.work;byte[]" in collapsed(second, "--alloc")
+
+
+def test_it_ends_after_its_duration_or_with_the_jvm_and_survives_a_kill():
+    timed, killed = new_path("timed.jfr"), new_path("killed.jfr")
+    with started(*java(17, "Service")) as service:
+        jfrtool("record", "--pid", service.pid, "-o", timed, "-d", "300ms", "-e", "wall")
+        with recording(service.pid, killed):
+            work(service)
+            assert wait_until(lambda: b"spin" in killed.read_bytes(), 60)
+            service.kill()
+            service.wait()
+        Path(f"/tmp/.java_pid{service.pid}").unlink()
+    assert any("Service.main" in stack for stack in collapsed(timed, "--wall"))
+    assert Recorded(killed).under(WORK)
+
+
+def test_many_cycles_crash_nothing_and_leave_no_threads():
+    path = new_path("cycle.jfr")
+    with started(*java(21, "-Xmx64m", "Churn"), stderr=subprocess.DEVNULL) as churn:
+        for _ in range(8):
+            events = "cpu,wall,alloc,lock,live"
+            jfrtool(
+                "record", "--pid", churn.pid, "-o", path, "-d", "300ms", "-i", "1ms", "-e", events
+            )
+            assert any("Churn." in stack for stack in collapsed(path, "--wall"))
+        ours = ["ps", "-o", "comm=", "-L", str(churn.pid)]
+        assert wait_until(lambda: subprocess.check_output(ours).count(b"jfrtool") == 1, 60)
+
+
+def test_root_reaches_another_users_jvm_in_other_namespaces():
+    """It has its own /tmp and pid 1, and can see neither the sampler nor the output."""
+    need(os.geteuid() == 0, "root")
+    path = new_path("rec.jfr")
+    with TemporaryDirectory(dir="/var/tmp") as folder:
+        Path(folder).chmod(0o755)
+        classes = shutil.copytree(jvms.classes(), Path(folder) / "classes")
+        inside = (
+            "mount -t tmpfs tmpfs /tmp && "
+            f'exec setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups "$@"'
+        )
+        namespaces = need_program("unshare"), "--mount", "--pid", "--mount-proc", "--kill-child"
+        command = "sh", "-c", inside, "sh", jvms.home(17) / "bin/java", "-cp", classes, "Service"
+        with started(*namespaces, *command, cwd="/") as outer:
+            pid = int(subprocess.check_output(["pgrep", "-P", str(outer.pid)]))
+            for _ in range(2):
+                with recording(pid, path) as recorder:
+                    work(outer)
+                    recorder.terminate()
+                assert Recorded(path).ms_under(WORK) > 200
+            maps = Path(f"/proc/{pid}/maps").read_text().splitlines()
+            assert len([each for each in maps if "libjfrsampler" in each and "r-xp" in each]) == 1
+            assert not [*Path(f"/proc/{pid}/root/tmp").glob("*jfrtool*")]
+    assert Path(f"{path}.old").exists()
+    assert path.stat().st_uid == 0
+
+
+@pytest.mark.parametrize("flags", [(), ("-XX:-UsePerfData",)], ids=["counters", "no counters"])
+def test_a_jvm_that_disables_attaching_is_left_alone(flags):
+    with started(*java(17, "-XX:+DisableAttachMechanism", *flags, "Service")) as service:
+        error = error_of("record", "--pid", service.pid, "-o", new_path("rec.jfr"))
+        assert "attaching is disabled in this JVM" in error
+        assert " threads, and " in work(service)  # and no dump of its threads came first
+
+
+@pytest.mark.parametrize("flag", ["-Xrs", "-XX:-UsePerfData"])
+@pytest.mark.parametrize("version", [8, 17])
+def test_a_jvm_without_sigquit_or_counters_is_reached(version, flag):
+    path = new_path("rec.jfr")
+    with started(*java(version, flag, "Service")) as service:
+        detach(service.pid, path)
+        assert " threads, and " in work(service)
+    assert Recorded(path).ms_under(WORK) > 200
+
+
+def test_a_program_that_only_loaded_a_jvm_gets_no_signal():
+    with started(jvms.native("embedder.c"), jvms.libjvm(17)) as embedder:
+        error = error_of("record", "--pid", embedder.pid, "-o", new_path("rec.jfr"))
+        assert "does not handle SIGQUIT" in error
+        assert embedder.poll() is None
+
+
+def test_a_jvm_that_takes_no_agents_says_why():
+    with started(*java(21, "-XX:-EnableDynamicAgentLoading", "Service")) as service:
+        error = error_of("record", "--pid", service.pid, "-o", new_path("rec.jfr"))
+        assert "-XX:+EnableDynamicAgentLoading" in error
+
+
+def test_what_cannot_be_recorded_leaves_the_earlier_file():
+    path = new_path("rec.jfr")
+    path.write_text("earlier")
+    with started(*java(8, "Service")) as service:
+        pid = service.pid
+        assert "need JDK 11" in error_of("record", "--pid", pid, "-o", path, "-e", "live")
+        assert "cannot write" in error_of("record", "--pid", pid, "-o", path / "rec.jfr")
+    assert path.read_text() == "earlier"
+    assert f"there is no process {pid}" in error_of("record", "--pid", pid, "-o", path)
+
+
+@pytest.mark.parametrize(
+    "args", [(), ("--pid", "1", "--", "true"), ("--detach", "--", "true")], ids=" ".join
+)
+def test_wrong_usage(args):
+    assert "--pid" in error_of("record", *args, status=2)
