@@ -53,14 +53,11 @@ def assess(path: Path, options: Options, warnings: list[str], cpu_ns: int | None
     for event in recording.events("jfrtool.LostSamples"):
         lost[event.cause] += event.count
     totals = {each.name: _total(recording, each.name, options) for each in options.events}
-    amounts = [
-        amount
-        if len(totals) == 1 and amount.endswith(("sample", "samples"))
-        else form.format(amount)
+    amounts = dict.fromkeys(
+        _describe(name, total, unit, is_alone=len(totals) == 1)
         for name, (total, unit) in totals.items()
         if total
-        for amount, form in [(format_weight(total, unit), _engine(name).amount)]
-    ]
+    )
     doubts = [
         f"no samples of {name}: in the time that was recorded, {_engine(name).if_empty}"
         for name, (total, _) in totals.items()
@@ -69,7 +66,7 @@ def assess(path: Path, options: Options, warnings: list[str], cpu_ns: int | None
     if "cpu" in totals and cpu_ns is not None:
         doubts += _cpu_doubts(options, totals["cpu"][0], lost.total(), cpu_ns)
     return Outcome(
-        [*dict.fromkeys(amounts)] or [counted(0, "sample")],
+        [*amounts] or [counted(0, "sample")],
         lost,
         warnings + doubts,
         crashes(recording),
@@ -78,6 +75,11 @@ def assess(path: Path, options: Options, warnings: list[str], cpu_ns: int | None
 
 def _engine(name: str) -> _Engine:
     return _ENGINES.get(name) or _Engine((name,), f"{{}} of {name}", "it happened too rarely")
+
+
+def _describe(event: str, total: int, unit: str, is_alone: bool) -> str:
+    amount = format_weight(total, unit)
+    return amount if is_alone and unit == "samples" else _engine(event).amount.format(amount)
 
 
 def _total(recording: Recording, event: str, options: Options) -> tuple[int, str]:

@@ -13,10 +13,19 @@
 
 enum { ROOM_TO_WALK = 3 << 10 }; // of stack
 
+typedef void (*Handler)(int, siginfo_t *, void *);
+
+// As the kernel has it. libc adds a flag, and a library that wraps sigaction, such as a JVM's
+// libjsig, may tell of an action that it only keeps aside.
+typedef struct {
+    Handler handler;
+    unsigned long flags, rest[6];
+} Action;
+
 typedef struct {
     int signal;
     const char *name;
-    struct sigaction action; // the program's, while one of ours has its place
+    Action action; // the program's, while one of ours has its place
 } Watch;
 
 static Watch watches[] = {
@@ -31,6 +40,13 @@ static Watch *find_watch(int signal) {
     for (Watch *watch = watches; watch < watches + LENGTH(watches); watch++)
         if (watch->signal == signal) return watch;
     return NULL;
+}
+
+// Returns the previous one; `action` may be null.
+static Action exchange(int signal, const Action *action) {
+    Action previous = {0};
+    syscall(SYS_rt_sigaction, (long)signal, action, &previous, (long)(_NSIG / 8));
+    return previous;
 }
 
 void crashes_let_finish(void) {
@@ -67,8 +83,7 @@ static void record(const siginfo_t *info, const ucontext_t *context, bool is_in_
 }
 
 static void restore_default(int signal) {
-    static const struct sigaction default_action = {.sa_handler = SIG_DFL};
-    real_sigaction(signal, &default_action, NULL);
+    exchange(signal, &(Action){0});
 }
 
 static void on_crash(int signal, siginfo_t *info, void *context) {
@@ -86,39 +101,30 @@ static void on_crash(int signal, siginfo_t *info, void *context) {
 
 // For a handler with SA_RESETHAND, where the kernel restores the default and no hook sees it.
 static void on_first_signal(int signal, siginfo_t *info, void *context) {
-    void (*handler)(int, siginfo_t *, void *) = find_watch(signal)->action.sa_sigaction;
+    Action action = find_watch(signal)->action;
+    Handler handler = action.handler;
+    action.handler = NULL;
+    exchange(signal, &action);
     crashes_step_in(signal);
     handler(signal, info, context);
 }
 
-// As the kernel has it: a library that wraps sigaction, such as a JVM's libjsig, may say otherwise.
-typedef struct {
-    void (*handler)(int, siginfo_t *, void *);
-    unsigned long flags, rest[6];
-} KernelAction;
-
-static KernelAction kernel_action(int signal) {
-    KernelAction action = {0};
-    syscall(SYS_rt_sigaction, (long)signal, NULL, &action, (long)(_NSIG / 8));
-    return action;
-}
-
-static bool is_ours(void (*handler)(int, siginfo_t *, void *)) {
+static bool is_ours(Handler handler) {
     return handler == on_crash || handler == on_first_signal;
 }
 
-// Gives way to a handler that another thread has installed meanwhile.
-static void replace(int signal, void (*expected)(int, siginfo_t *, void *),
-                    const struct sigaction *action) {
-    struct sigaction replaced;
-    if (real_sigaction(signal, action, &replaced) == 0 && replaced.sa_sigaction != expected &&
-        !is_ours(replaced.sa_sigaction))
-        real_sigaction(signal, &replaced, NULL);
+// Both of these give way to a handler that another thread has installed meanwhile.
+static void step_aside(const Watch *watch) {
+    if (!is_ours(exchange(watch->signal, NULL).handler)) return;
+    Action replaced = exchange(watch->signal, &watch->action);
+    if (!is_ours(replaced.handler)) exchange(watch->signal, &replaced);
 }
 
-static void step_aside(const Watch *watch) {
-    KernelAction now = kernel_action(watch->signal);
-    if (is_ours(now.handler)) replace(watch->signal, now.handler, &watch->action);
+static void install(const Watch *watch, const struct sigaction *action) {
+    struct sigaction replaced;
+    if (real_sigaction(watch->signal, action, &replaced) == 0 &&
+        replaced.sa_sigaction != watch->action.handler && !is_ours(replaced.sa_sigaction))
+        real_sigaction(watch->signal, &replaced, NULL);
 }
 
 // A handler of the program's may be about to raise the signal, on a stack with no room for ours.
@@ -131,14 +137,14 @@ static bool could_overflow(int signal) {
 }
 
 static void step_in(Watch *watch) {
-    KernelAction now = kernel_action(watch->signal);
+    Action now = exchange(watch->signal, NULL);
     bool is_default = !now.handler, is_ignored = (uintptr_t)now.handler == (uintptr_t)SIG_IGN;
     bool is_one_shot = now.flags & SA_RESETHAND && !is_ignored && !is_ours(now.handler);
     if (is_default ? could_overflow(watch->signal) : !is_one_shot) return;
     struct sigaction action;
     if (real_sigaction(watch->signal, NULL, &action) != 0 || action.sa_sigaction != now.handler)
         return;
-    watch->action = action;
+    watch->action = now;
     action.sa_sigaction = is_default ? on_crash : on_first_signal;
     action.sa_flags |= SA_SIGINFO;
     if (is_default) {
@@ -146,7 +152,7 @@ static void step_in(Watch *watch) {
         action.sa_flags = SA_SIGINFO | SA_RESTART | (watch->signal == SIGSEGV ? SA_ONSTACK : 0);
         memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
     }
-    replace(watch->signal, now.handler, &action);
+    install(watch, &action);
 }
 
 void crashes_step_aside(int signal) {
@@ -183,7 +189,7 @@ __attribute__((noinline)) static void record_abort(void) {
 
 // Rust reports a stack overflow so, on an alternate stack that one more signal would overflow too.
 void crashes_before_abort(void) {
-    if (stack_has_room(ROOM_TO_WALK, true) || kernel_action(SIGABRT).handler != on_crash) return;
+    if (stack_has_room(ROOM_TO_WALK, true) || exchange(SIGABRT, NULL).handler != on_crash) return;
     restore_default(SIGABRT);
     if (stack_has_room(ROOM_TO_WALK + sizeof(ucontext_t), false)) record_abort();
 }

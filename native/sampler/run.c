@@ -127,8 +127,9 @@ int run_join(const Options *options) {
 }
 
 void run_leave(void) {
-    kept_close(&run.file);
+    // The folder first: whoever waits for the file's locks may claim it next.
     kept_close(&run.folder);
+    kept_close(&run.file);
 }
 
 static void read_state(void) {

@@ -144,6 +144,11 @@ def test_one_thread_starts_another_dumps_and_a_third_stops():
     assert files_here() == ["dump.jfr", "rec.jfr"]
 
 
+def test_a_recording_without_timers_outlives_the_thread_that_started_it():
+    call_api("starts_in_a_passing_thread", "event=alloc")
+    assert not Recorded("rec.jfr").warnings
+
+
 def test_the_process_exits_as_usual_when_its_main_thread_leaves_first():
     assert call_api("main_thread_leaves") == "done\n"
 

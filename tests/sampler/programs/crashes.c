@@ -140,7 +140,7 @@ SCENARIO(keeps_its_own_handlers) {
     for (int *number = numbers; number < numbers + 5; number++) {
         struct sigaction seen;
         CHECK(sigaction(*number, NULL, &seen) == 0 && seen.sa_handler == SIG_DFL);
-        CHECK(!(seen.sa_flags & (SA_SIGINFO | SA_ONSTACK)) && !sigismember(&seen.sa_mask, SIGINT));
+        CHECK(!seen.sa_flags && !sigismember(&seen.sa_mask, SIGINT));
         handle(*number, recover, (int)SA_RESETHAND | SA_ONSTACK);
         CHECK(sigaction(*number, NULL, &seen) == 0 && seen.sa_handler == recover);
         CHECK(!(seen.sa_flags & SA_SIGINFO) && !sigismember(&seen.sa_mask, SIGURG));
