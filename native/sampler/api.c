@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 
+#include "engines/engines.h"
 #include "sampler/farewell.h"
 #include "sampler/inheritance.h"
 #include "sampler/patch.h"
@@ -31,7 +32,8 @@ static void on_start(const Options *options) {
 
 static bool start(const char *text, Failure *failure) {
     Options options;
-    if (!options_parse(&options, text, false, failure) || !options_settle(&options, failure))
+    if (!options_parse(&options, text, false, failure) || !engines_check(&options, failure) ||
+        !options_settle(&options, failure))
         return false;
     stay_loaded();
     Origin origin = {.creates_run = true, .counted_cpu_ns = UINT64_MAX, .on_start = on_start};

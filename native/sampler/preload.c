@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engines/engines.h"
 #include "sampler/farewell.h"
 #include "sampler/inheritance.h"
 #include "sampler/program.h"
@@ -26,30 +27,7 @@ static void join(const Options *options, const char *text) {
     if (session_start(options, origin, &(Failure){0})) farewell_arrange(false);
 }
 
-static bool lead(Options *options, Failure *failure) {
-    if (!options_settle(options, failure)) return false;
-    char text[OPTIONS_TEXT_SIZE];
-    options_format(options, text);
-    inheritance_begin(text);
-    inheritance_publish();
-    if (!session_start(options, (Origin){.creates_run = true}, failure)) return false;
-    farewell_arrange(true);
-    return true;
-}
-
-static bool obey(const char *text, Failure *failure) {
-    Options options;
-    if (!options_parse(&options, text, true, failure)) return false;
-    if (!options.run) return lead(&options, failure);
-    join(&options, text);
-    return true;
-}
-
-static void report(const Failure *failure) {
-    if (failure->code == ENOTSUP) { // its children can still be recorded
-        complain("%s", failure->message);
-        return;
-    }
+static void refuse(const Failure *failure) {
     complain("%s is not recorded: %s%s", program_invocation_short_name,
              failure->code == EINVAL ? "in " OPTIONS_VARIABLE ", " : "", failure->message);
     // Or each of its children would say the same.
@@ -57,11 +35,37 @@ static void report(const Failure *failure) {
     inheritance_publish();
 }
 
+static void lead(const Options *options) {
+    char text[OPTIONS_TEXT_SIZE];
+    options_format(options, text);
+    inheritance_begin(text);
+    inheritance_publish();
+    Failure failure;
+    if (session_start(options, (Origin){.creates_run = true}, &failure))
+        farewell_arrange(true);
+    else if (failure.code == ENOTSUP) // it can have no writer, but its children may
+        complain("%s", failure.message);
+    else
+        refuse(&failure);
+}
+
+static void obey(const char *text) {
+    Options options;
+    Failure failure;
+    bool is_understood = options_parse(&options, text, true, &failure);
+    if (is_understood && options.run)
+        join(&options, text);
+    else if (is_understood && engines_check(&options, &failure) &&
+             options_settle(&options, &failure))
+        lead(&options);
+    else
+        refuse(&failure);
+}
+
 __attribute__((constructor)) static void on_load(void) {
     int saved_errno = errno;
     const char *text = inheritance_request();
-    Failure failure;
-    if (text && program_uses_libc() && !obey(text, &failure)) report(&failure);
+    if (text && program_uses_libc()) obey(text);
     errno = saved_errno;
 }
 

@@ -204,12 +204,13 @@ int recording_flush(Recording *recording, int fd) {
         error = chunk_file_begin_chunk(&recording->file, fd, recording->flush_ticks);
     if (!error) error = chunk_file_commit(&recording->file, fd, &batch);
     if (error) return error;
+    // The first flush comes before the engines have stated their settings.
+    bool is_full =
+        recording->unflushed_samples && recording->file.size >= recording->subject.chunk_size;
     recording->events.size = recording->unflushed_samples = 0;
     recording->flush_ticks = batch.ticks;
-    bool is_full =
-        recording->is_chunk_ending || recording->file.size >= recording->subject.chunk_size;
+    recording->chunk_state = is_full || recording->is_chunk_ending ? CHUNK_CLOSED : CHUNK_IN_FILE;
     recording->is_chunk_ending = false;
-    recording->chunk_state = is_full ? CHUNK_CLOSED : CHUNK_IN_FILE;
     return 0;
 }
 
