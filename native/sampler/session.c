@@ -117,11 +117,18 @@ bool session_take_signal(const siginfo_t *info, const ucontext_t *context) {
     return threads_take_signal(info, context);
 }
 
+// The link goes with the main thread.
+static bool is_main_thread_alive(void) {
+    char start;
+    return readlink("/proc/self/exe", &start, 1) == 1;
+}
+
 // libc exits when its last thread ends, so the writer must not be left over.
 static void on_last_thread_exit(bool others_remain) {
     if (!session_is_here()) return;
     // The thread that started the recording may end long before the main thread.
-    if (others_remain && !session.is_main_thread_hooked && current_tid() != getpid()) return;
+    if (!session.is_main_thread_hooked && current_tid() != getpid() && is_main_thread_alive())
+        return;
     if (others_remain) add_warning("the recording of %s ends with its main thread", process_name());
     session_stop();
 }
