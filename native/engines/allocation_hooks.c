@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 
 #include "engines/allocations.h"
+#include "engines/anonymous.h"
 #include "sampler/hooks.h"
 
 static inline void *report(void *block, size_t size, unsigned reports_before) {
@@ -109,7 +110,10 @@ static void *report_mapping(void *start, size_t size, int protection, int flags,
                             const void *caller) {
     if (start == MAP_FAILED) return start;
     if (flags & MAP_FIXED) allocations_unmap(start, size, moment);
-    if (flags & MAP_ANONYMOUS && protection != PROT_NONE) allocations_map(start, size, caller);
+    if (flags & MAP_ANONYMOUS && protection != PROT_NONE)
+        allocations_map(start, size, caller);
+    else
+        anonymous_remove((uintptr_t)start);
     return start;
 }
 
@@ -130,6 +134,7 @@ DECLARE_HOOK(mremap);
 
 static int hook_munmap(void *start, size_t size) {
     uint64_t moment = allocations_moment();
+    anonymous_remove((uintptr_t)start);
     int result = real_munmap(start, size);
     if (result == 0) allocations_unmap(start, size, moment);
     return result;
@@ -142,11 +147,15 @@ static void *hook_mremap(void *old, size_t old_size, size_t size, int flags, ...
     void *wanted = flags & (MREMAP_FIXED | KEEPS_OLD_MAPPING) ? va_arg(rest, void *) : NULL;
     va_end(rest);
     uint64_t moment = allocations_moment();
+    bool is_anonymous = anonymous_remove((uintptr_t)old);
     void *start = real_mremap(old, old_size, size, flags, wanted);
-    if (start == MAP_FAILED) return start;
+    if (start == MAP_FAILED) {
+        if (is_anonymous) anonymous_add((uintptr_t)old);
+        return start;
+    }
     if (flags & MREMAP_FIXED) allocations_unmap(start, size, moment);
-    if (allocations_unmap(old, old_size, moment))
-        allocations_map(start, size, __builtin_return_address(0));
+    is_anonymous |= allocations_unmap(old, old_size, moment);
+    if (is_anonymous) allocations_map(start, size, __builtin_return_address(0));
     return start;
 }
 

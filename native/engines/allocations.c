@@ -4,15 +4,16 @@
 #include "engines/allocations.h"
 
 #include <errno.h>
-#include <sys/auxv.h>
 
+#include "engines/anonymous.h"
 #include "engines/detour.h"
 #include "engines/engines.h"
 #include "sampler/collector.h"
 #include "sampler/kernel.h"
 #include "sampler/shortfalls.h"
 
-enum { DEFAULT_INTERVAL = 512 << 10, MOST_PIECES = 64 };
+enum { DEFAULT_INTERVAL = 512 << 10, MOST_PIECES = 64, MOST_PAGES_CHECKED = 128 };
+enum { PAGE = 4096 }; // real ones may be multiples of it
 
 THREAD_LOCAL AllocationLine allocation_line;
 atomic_uint allocations_setting;
@@ -64,14 +65,14 @@ static size_t weigh(size_t size) {
 }
 
 // An allocation that is lost gets no entry, and so no free.
-static void record(uintptr_t address, size_t weight, EntryKind kind) {
+static void record(uintptr_t address, size_t weight) {
     Capture capture;
     Sample event = {.type = TYPE_MALLOC, .values = {ledger_label(address), weight}};
     if (!capture_begin(&capture, &event)) return;
     ucontext_t context;
     getcontext(&context);
     capture_walk(&capture, &(WalkedThread){.tid = capture.sample->tid, .context = &context});
-    capture.sample->ticks = ledger_add(address, kind, capture_receipt(&capture));
+    capture.sample->ticks = ledger_add(address, capture_receipt(&capture));
     if (capture.sample->ticks) {
         capture_submit(&capture);
     } else {
@@ -84,7 +85,7 @@ void allocations_weigh(const void *block, size_t size) {
     size_t weight = weigh(size);
     Detour detour;
     if (!weight || !detour_begin(&detour)) return;
-    record((uintptr_t)block, weight, ENTRY_BLOCK);
+    record((uintptr_t)block, weight);
     detour_end(&detour);
 }
 
@@ -108,36 +109,53 @@ static bool is_in_allocator(const void *code) {
     return false;
 }
 
+static size_t count_pages(size_t size) {
+    return size / PAGE + (size % PAGE != 0);
+}
+
+// Odd, unlike the address of a block that an allocator may carve from the mapping.
+static uintptr_t page_mark(const void *start, size_t page) {
+    return (uintptr_t)start + page * PAGE + 1;
+}
+
 // Any part of a mapping can be unmapped, but an event is freed whole. So a large mapping is
-// recorded in pieces, and each goes by one random byte of it, whose fate it shares. That byte is
-// odd, unlike the address of a block that an allocator may carve from the mapping.
-static void record_pieces(uintptr_t start, size_t size, size_t weight, size_t interval) {
-    size_t page_count = 1 + (size - 1) / getauxval(AT_PAGESZ), count = size / interval;
+// recorded in pieces, and each goes by one random page of it, whose fate it shares.
+static void record_pieces(const void *start, size_t pages, size_t weight, size_t count) {
     count = count > MOST_PIECES ? MOST_PIECES : count;
-    count = count > page_count ? page_count : count;
-    for (count += !count; count; count--) {
-        size_t piece_size = size / count, piece_weight = weight / count;
-        record((start + random_below(piece_size)) | 1, piece_weight, ENTRY_PIECE);
-        start += piece_size;
-        size -= piece_size;
+    count = count > pages ? pages : count;
+    for (size_t page = 0; count; count--) {
+        size_t piece_pages = (pages - page) / count;
+        size_t piece_weight =
+            (size_t)((double)weight * (double)piece_pages / (double)(pages - page));
+        record(page_mark(start, page + random_below(piece_pages)), piece_weight);
+        page += piece_pages;
         weight -= piece_weight;
     }
 }
 
 void allocations_map(void *start, size_t size, const void *caller) {
     size_t interval = engine.interval;
-    Detour detour;
-    if (!interval || allocation_line.mutes || is_in_allocator(caller) || !detour_begin(&detour))
-        return;
-    ledger_add((uintptr_t)start, ENTRY_MARKER, 0);
+    if (!interval || allocation_line.mutes || is_in_allocator(caller)) return;
+    anonymous_add((uintptr_t)start);
     size_t weight = weigh(size);
-    if (weight) record_pieces((uintptr_t)start, size, weight, interval);
+    Detour detour;
+    if (!weight || !detour_begin(&detour)) return;
+    record_pieces(start, count_pages(size), weight, size > interval ? size / interval : 1);
     detour_end(&detour);
 }
 
+static bool may_have_pieces(const void *start, size_t pages) {
+    if (pages > MOST_PAGES_CHECKED) return true;
+    for (size_t page = 0; page < pages; page++) {
+        uintptr_t mark = page_mark(start, page);
+        if (ledger_might_hold(mark) && ledger_likely_holds(mark)) return true;
+    }
+    return false;
+}
+
 bool allocations_unmap(void *start, size_t size, uint64_t moment) {
-    size_t page_size = getauxval(AT_PAGESZ);
-    return release((uintptr_t)start, (size + page_size - 1) / page_size * page_size, moment);
+    size_t pages = count_pages(size);
+    return may_have_pieces(start, pages) && release((uintptr_t)start, pages * PAGE, moment);
 }
 
 bool allocations_are_sampled(void) {
@@ -192,6 +210,7 @@ static void stop(void) {
     sigset_t mask;
     block_all_signals(&mask);
     ledger_close();
+    anonymous_clear();
     change_signal_mask(SIG_SETMASK, &mask, NULL);
 }
 

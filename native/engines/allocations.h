@@ -80,7 +80,7 @@ static inline void allocations_replace(const void *old, const void *block, size_
 
 // For the hooks: `size` bytes of anonymous memory were mapped by a call from `caller`.
 void allocations_map(void *start, size_t size, const void *caller);
-// Returns whether the range was anonymous memory that had been reported.
+// Returns whether anything in the range had been sampled.
 bool allocations_unmap(void *start, size_t size, uint64_t moment);
 // Whether malloc could be hooked.
 bool allocation_hooks_are_whole(void);

@@ -4,6 +4,7 @@
 #include "engines/detour.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "sampler/kernel.h"
@@ -27,7 +28,10 @@ void detours_allow(void) {
 bool detour_begin(Detour *detour) {
     if (!is_original || !*is_original) return false;
     detour->saved_errno = errno;
-    block_all_signals(&detour->mask);
+    // Unlike sigfillset, this also holds off the signal by which libc cancels threads.
+    sigset_t all;
+    memset(&all, 0xff, sizeof all);
+    change_signal_mask(SIG_BLOCK, &all, &detour->mask);
     if (session_is_here()) return true;
     detour_end(detour);
     return false;

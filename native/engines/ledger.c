@@ -22,7 +22,6 @@ typedef struct {
     uint64_t ticks; // of the allocation, and then of the free
     uint64_t receipt;
     Link lower, higher;
-    EntryKind kind;
     pid_t tid; // that freed it
     char thread_name[TASK_NAME_SIZE];
 } Entry;
@@ -147,9 +146,8 @@ static void retire(Link *place) {
     Link link = *place;
     Entry *entry = at(link);
     cut_out(place);
-    push(entry->kind == ENTRY_MARKER ? &ledger.spare : &ledger.freed, link);
-    if (entry->kind == ENTRY_MARKER) return;
-    if (entry->kind == ENTRY_BLOCK) change_filters(entry->address, -1);
+    push(&ledger.freed, link);
+    change_filters(entry->address, -1);
     entry->ticks = next_ticks();
     entry->tid = current_tid();
     syscall(SYS_prctl, (long)PR_GET_NAME, entry->thread_name);
@@ -179,15 +177,15 @@ static Link take_entry(void) {
     return ledger.length++;
 }
 
-uint64_t ledger_add(uintptr_t address, EntryKind kind, uint64_t receipt) {
+uint64_t ledger_add(uintptr_t address, uint64_t receipt) {
     lock();
     release(address, 1, UINT64_MAX);
     Link link = take_entry();
     uint64_t ticks = link ? next_ticks() : 0;
     if (link) {
-        *at(link) = (Entry){.address = address, .ticks = ticks, .receipt = receipt, .kind = kind};
+        *at(link) = (Entry){.address = address, .ticks = ticks, .receipt = receipt};
         insert(link);
-        if (kind == ENTRY_BLOCK) change_filters(address, 1);
+        change_filters(address, 1);
     }
     unlock();
     return ticks;

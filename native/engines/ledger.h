@@ -11,13 +11,7 @@
 
 #include "writer/recording.h"
 
-typedef enum {
-    ENTRY_BLOCK,
-    ENTRY_PIECE,  // of a mapping
-    ENTRY_MARKER, // only says that a mapping is anonymous; it has no events
-} EntryKind;
-
-// Counts of blocks by the hash of their address, which spare nearly every free the lock.
+// Counts of entries by the hash of their address, which spare nearly every free the lock.
 enum { COARSE_FILTER_BITS = 14 };
 extern _Atomic uint8_t ledger_coarse_filter[1 << COARSE_FILTER_BITS];
 extern _Atomic uint64_t ledger_ticks; // of the latest change
@@ -42,7 +36,7 @@ void ledger_forget(void);
 
 // Returns the time of the allocation, or zero if there is no room. An entry that already has this
 // address is released. `receipt` is the collector's, for the allocation's event.
-uint64_t ledger_add(uintptr_t address, EntryKind kind, uint64_t receipt);
+uint64_t ledger_add(uintptr_t address, uint64_t receipt);
 // Releases the entries in a range that were made by `until_ticks`, and returns whether there were
 // any. Later ones belong to another thread, which got the memory as soon as it was free.
 bool ledger_release(uintptr_t start, size_t size, uint64_t until_ticks);
