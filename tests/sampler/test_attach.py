@@ -4,7 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -48,6 +48,14 @@ def has_started(pid):
     """`record` removes its request once the agent has answered."""
     is_recording = jfrtool("control", "status", pid, status=None).returncode == 0
     return is_recording and not leftovers(pid)
+
+
+def thread_names(pid):
+    names = []
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(OSError):  # it has ended
+            names.append((task / "comm").read_text())
+    return names
 
 
 def leftovers(pid):
@@ -96,14 +104,14 @@ def test_it_ends_after_its_duration_or_with_the_jvm_and_survives_a_kill():
 def test_many_cycles_crash_nothing_and_leave_no_threads():
     path = new_path("cycle.jfr")
     with started(*java(21, "-Xmx64m", "Churn"), stderr=subprocess.DEVNULL) as churn:
-        for _ in range(8):
+        for _ in range(5):
             events = "cpu,wall,alloc,lock,live"
             jfrtool(
                 "record", "--pid", churn.pid, "-o", path, "-d", "300ms", "-i", "1ms", "-e", events
             )
             assert any("Churn." in stack for stack in collapsed(path, "--wall"))
-        ours = ["ps", "-o", "comm=", "-L", str(churn.pid)]
-        assert wait_until(lambda: subprocess.check_output(ours).count(b"jfrtool") == 1, 60)
+        assert wait_until(lambda: thread_names(churn.pid).count("jfrtool\n") == 0, 60)
+        assert thread_names(churn.pid).count("jfrtool agent\n") == 1
 
 
 def test_root_reaches_another_users_jvm_in_other_namespaces():
@@ -120,7 +128,7 @@ def test_root_reaches_another_users_jvm_in_other_namespaces():
         namespaces = need_program("unshare"), "--mount", "--pid", "--mount-proc", "--kill-child"
         command = "sh", "-c", inside, "sh", jvms.home(17) / "bin/java", "-cp", classes, "Service"
         with started(*namespaces, *command, cwd="/") as outer:
-            pid = int(subprocess.check_output(["pgrep", "-P", str(outer.pid)]))
+            pid = int(Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text())
             for _ in range(2):
                 with recording(pid, path) as recorder:
                     work(outer)

@@ -3,9 +3,9 @@
 
 #include "runtimes/jvm/agent.h"
 
-#include "runtimes/jvm/code_cache.h"
 #include "runtimes/jvm/java_allocations.h"
 #include "runtimes/jvm/java_locks.h"
+#include "runtimes/jvm/routines.h"
 #include "runtimes/jvm/thread_names.h"
 #include "sampler/kernel.h"
 #include "sampler/shortfalls.h"
@@ -18,8 +18,7 @@ static struct {
     atomic_uint generation;    // of the wishes
     atomic_bool is_recording;
     _Atomic uint64_t allocation_interval, live_interval, lock_interval_ns;
-    pthread_mutex_t routines_lock;
-} desk = {.routines_lock = PTHREAD_MUTEX_INITIALIZER};
+} desk;
 
 static unsigned ask(void) {
     unsigned request = ++desk.asked;
@@ -36,28 +35,12 @@ void agent_await(uint64_t patience_ns) {
     }
 }
 
+// An exiting JVM waits 300 ms for any of its threads that is in native code, so this one ends.
 static void on_vm_death(jvmtiEnv *jvmti, JNIEnv *jni) {
     (void)jvmti, (void)jni;
     if (java_allocations_are_behind()) agent_await(2 * NS_PER_SECOND);
     desk.is_gone = true;
-}
-
-static void on_generated_code(jvmtiEnv *jvmti, const char *name, const void *code, jint size) {
-    (void)jvmti;
-    static MethodReader reader;
-    Jvm *jvm = agent.jvm;
-    Routine routine = {(uintptr_t)code, (uintptr_t)code + (uintptr_t)size, 0};
-    Blob blob;
-    pthread_mutex_lock(&desk.routines_lock);
-    reader.methods = &jvm->methods;
-    size_t count = jvm->routine_count;
-    if (count < MOST_ROUTINES && code_cache_find(&reader, routine.start, &blob) &&
-        blob.kind == BLOB_ROUTINES &&
-        (routine.name = methods_intern_text(&reader, name)) != blob.name) {
-        jvm->routines[count] = routine;
-        jvm->routine_count = count + 1;
-    }
-    pthread_mutex_unlock(&desk.routines_lock);
+    ask();
 }
 
 static void grant_wishes(JNIEnv *jni) {
@@ -68,37 +51,39 @@ static void grant_wishes(JNIEnv *jni) {
     thread_names_follow(jni, wishes.is_recording);
     java_allocations_sample(jni, wishes.allocation_interval, wishes.live_interval);
     java_locks_sample(jni, wishes.lock_interval_ns);
+    routines_follow(wishes.is_recording);
+}
+
+// Returns the CPU time that the looking around took.
+static uint64_t do_round(JNIEnv *jni, bool has_new_wishes) {
+    enum { LOCAL_REFERENCES = 64 };
+    if (CALL(PushLocalFrame, jni, LOCAL_REFERENCES) != 0) return 0;
+    if (has_new_wishes) grant_wishes(jni);
+    uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    if (desk.is_recording) thread_names_survey(jni);
+    java_allocations_review(jni);
+    CALL(PopLocalFrame, jni, NULL);
+    if (desk.is_recording && agent.jvm->methods.is_full)
+        add_warning("some Java methods have no names: there are more than can be kept");
+    return clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 }
 
 static void run(jvmtiEnv *jvmti, JNIEnv *jni, void *unused) {
     (void)unused;
     // With thousands of threads a round takes long, so it sets the pace.
-    enum { SHORTEST_REST_MS = 100, REST_PER_WORK = 200, LOCAL_REFERENCES = 64 };
-    jvmti_notify(jvmti, JVMTI_EVENT_VM_DEATH, true);
-    for (unsigned granted = 0, rounds = 0;; rounds++) {
-        unsigned request = desk.asked, generation = desk.generation;
-        uint64_t work_ns = 0;
-        if (CALL(PushLocalFrame, jni, LOCAL_REFERENCES) == 0) {
-            if (generation != granted) grant_wishes(jni);
-            granted = generation;
-            uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-            if (desk.is_recording) thread_names_survey(jni);
-            java_allocations_review(jni);
-            work_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
-            CALL(PopLocalFrame, jni, NULL);
-        }
+    enum { SHORTEST_REST_MS = 100, REST_PER_WORK = 200 };
+    if (!jvmti_notify(jvmti, JVMTI_EVENT_VM_DEATH, true)) desk.is_gone = true;
+    for (unsigned granted = 0, request; request = desk.asked, !desk.is_gone;) {
+        unsigned generation = desk.generation;
+        uint64_t work_ns = do_round(jni, generation != granted);
         jni_has_failed(jni);
-        if (desk.is_recording && agent.jvm->methods.is_full)
-            add_warning("some Java methods have no names: there are more than can be kept");
-        if (!rounds) {
-            jvmti_notify(jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED, true);
-            CALL(GenerateEvents, jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
-        }
+        granted = generation;
         desk.served = request;
         futex_wake(&desk.served);
-        uint64_t rest_ns = SHORTEST_REST_MS * NS_PER_MS + REST_PER_WORK * work_ns;
-        futex_wait(&desk.asked, request,
-                   now_ns() + (desk.is_recording ? rest_ns : 3600 * NS_PER_SECOND));
+        uint64_t rest_ns = desk.is_recording
+                               ? SHORTEST_REST_MS * NS_PER_MS + REST_PER_WORK * work_ns
+                               : 3600 * NS_PER_SECOND;
+        futex_wait(&desk.asked, request, now_ns() + rest_ns);
     }
 }
 
@@ -121,7 +106,7 @@ static bool start_thread(JNIEnv *jni) {
         ON_EVENT(VMDeath, on_vm_death),
         ON_EVENT(ThreadStart, thread_names_on_start),
         ON_EVENT(ThreadEnd, thread_names_on_end),
-        ON_EVENT(DynamicCodeGenerated, on_generated_code),
+        ON_EVENT(DynamicCodeGenerated, routines_on_generated),
         ON_EVENT(MonitorContendedEnter, java_locks_on_wait),
         ON_EVENT(MonitorContendedEntered, java_locks_on_entry),
         ON_EVENT(GarbageCollectionFinish, java_allocations_on_collection),

@@ -96,11 +96,19 @@ uintptr_t compiled_method(const Hotspot *vm, const Blob *blob) {
     return FIELD(uintptr_t, blob->start, vm->nmethod.method);
 }
 
+// Such code is entered from a loop in the interpreter, and not by a call.
+static bool takes_over_loop(const Hotspot *vm, const Blob *blob) {
+    return FIELD(int32_t, blob->start, vm->nmethod.entry_bci) >= 0;
+}
+
 uintptr_t compiled_entry(const Hotspot *vm, const Blob *blob) {
-    if (FIELD(int32_t, blob->start, vm->nmethod.entry_bci) >= 0)
-        return FIELD(uintptr_t, blob->start, vm->nmethod.osr_entry);
+    if (takes_over_loop(vm, blob)) return FIELD(uintptr_t, blob->start, vm->nmethod.osr_entry);
     if (hotspot_knows(vm->nmethod.entry)) return FIELD(uintptr_t, blob->start, vm->nmethod.entry);
     return code_start(vm, blob) + FIELD(uint16_t, blob->start, vm->nmethod.entry_offset);
+}
+
+bool compiled_is_checking_receiver(const Hotspot *vm, const Blob *blob, uintptr_t pc) {
+    return !takes_over_loop(vm, blob) && pc < compiled_entry(vm, blob);
 }
 
 uintptr_t compiled_stubs(const Hotspot *vm, const Blob *blob) {

@@ -34,6 +34,7 @@ bool code_cache_find(MethodReader *reader, uintptr_t pc, Blob *blob);
 // The rest is for blobs that are methods.
 uintptr_t compiled_method(const Hotspot *vm, const Blob *blob);
 uintptr_t compiled_entry(const Hotspot *vm, const Blob *blob);
+bool compiled_is_checking_receiver(const Hotspot *vm, const Blob *blob, uintptr_t pc);
 // Where the out-of-line stubs begin, which have no frame of their own.
 uintptr_t compiled_stubs(const Hotspot *vm, const Blob *blob);
 bool compiled_is_optimized(const Hotspot *vm, const Blob *blob);

@@ -13,6 +13,7 @@
 #include "runtimes/jvm/agent.h"
 #include "runtimes/jvm/encodings.h"
 #include "runtimes/jvm/jvm.h"
+#include "sampler/farewell.h"
 #include "sampler/kernel.h"
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -37,8 +38,8 @@ static int start_now(const char *text, jfrtool_error *error) {
     return code;
 }
 
-static int complain(int code, const jfrtool_error *error) {
-    if (code) (void)fprintf(stderr, "jfrtool: %s\n", error->message);
+static int report(int code, const jfrtool_error *error) {
+    if (code) complain("%s", error->message);
     return code;
 }
 
@@ -50,7 +51,7 @@ static void on_vm_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread) {
 EXPORTED jint Agent_OnLoad(JavaVM *java_vm, char *options, void *unused) {
     (void)unused;
     jfrtool_error error;
-    int code = complain(start(options, &error), &error);
+    int code = report(start(options, &error), &error);
     const jvmtiEventCallbacks callbacks = {{ON_EVENT(VMInit, on_vm_init)}};
     jvmtiEnv *jvmti;
     if (!code && CALL(GetEnv, java_vm, (void **)&jvmti, JVMTI_VERSION_1_1) == 0 &&
@@ -80,7 +81,7 @@ EXPORTED jint Agent_OnAttach(JavaVM *java_vm, char *options, void *unused) {
     (void)java_vm, (void)unused;
     if (options && options[0] == '@') return answer_request(options + 1);
     jfrtool_error error;
-    return complain(start_now(options, &error), &error);
+    return report(start_now(options, &error), &error);
 }
 
 static void call_from_java(JNIEnv *jni, int (*action)(const char *, jfrtool_error *),

@@ -214,7 +214,7 @@ const char *hotspot_read_layout(Hotspot *vm) {
             return row->field ? row->field : row->type;
     }
     vm->is_jdk8 = hotspot_knows(vm->address_of.only_heap);
-    vm->numbers_avoid_zero = !vm->is_jdk8 && FIELD(int32_t, vm->address_of.release, 0) >= 20;
+    vm->numbers_avoid_zero = hotspot_release(vm) >= 20;
     return missing_alternative(vm);
 }
 

@@ -1,5 +1,5 @@
 // Where a HotSpot JVM keeps things. It exports tables of its own offsets for debuggers, so nothing
-// here is fixed to one build. Only `hotspot_knows` and `hotspot_read_word` may run in a signal
+// here is fixed to one build. Only the inline functions may run in a signal
 // handler.
 #pragma once
 
@@ -77,6 +77,11 @@ uintptr_t hotspot_counter(const Hotspot *vm, const char *name);
 // Which fields exist depends on the release.
 static inline bool hotspot_knows(uintptr_t place) {
     return place != UINTPTR_MAX;
+}
+
+// Older releases have it only once the JVM has been created.
+static inline int hotspot_release(const Hotspot *vm) {
+    return vm->is_jdk8 ? 8 : *(const volatile int32_t *)vm->address_of.release;
 }
 
 // Zero if it is unreadable.

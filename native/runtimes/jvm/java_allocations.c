@@ -50,7 +50,7 @@ static double chance_of_sample(double intervals) {
 // that is long enough. So the object after a sampled one has a better chance than others.
 static double objects_per_sample(double intervals) {
     double chance = chance_of_sample(intervals);
-    if (FIELD(int32_t, agent.jvm->vm.address_of.release, 0) > 11) return 1 / chance;
+    if (hotspot_release(&agent.jvm->vm) > 11) return 1 / chance;
     double is_long_enough = intervals * (1 - chance) / chance;
     return is_long_enough / chance + 1 - is_long_enough;
 }
@@ -193,14 +193,13 @@ void java_allocations_write_live(Recording *recording) {
     if (!allocations.keeps_objects) return;
     if (java_allocations_are_behind()) agent_await(NS_PER_SECOND);
     if (!try_to_lock()) return;
-    bool has_any = false;
     for (Kept *kept = allocations.first; kept; kept = kept->next) {
-        if (!kept->has_survived || kept->generation != allocations.generation) continue;
-        if (!kept->is_written) recording_add_sample(recording, &kept->sample, kept->frames);
-        kept->is_written = has_any = true;
+        if (!kept->has_survived || kept->is_written || kept->generation != allocations.generation)
+            continue;
+        recording_add_sample(recording, &kept->sample, kept->frames);
+        kept->is_written = true;
     }
     pthread_mutex_unlock(&allocations.lock);
-    if (!has_any) add_warning("no live objects: none that was sampled has survived a collection");
 }
 
 #endif

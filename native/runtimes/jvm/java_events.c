@@ -3,6 +3,8 @@
 
 #include "runtimes/jvm/java_events.h"
 
+#include <stdio.h>
+
 #include "runtimes/jvm/agent.h"
 #include "runtimes/jvm/encodings.h"
 
@@ -17,23 +19,26 @@ static void drop_stubs(const Capture *capture) {
     memmove(frames, frames + stubs, (count - stubs) * sizeof *frames);
 }
 
-// The JVM is asked first: it may hold this thread, which must not have a lane then.
-bool java_event_capture(Capture *capture, const Sample *event, JNIEnv *jni, jclass type) {
+// An array keeps its signature, and a class loses the `L` and `;` around its name.
+static bool copy_name(jclass type, char *name, size_t room) {
     char *signature;
     if (CALL(GetClassSignature, agent.jvmti, type, &signature, NULL)) return false;
-    bool is_begun = capture_begin(capture, event);
-    if (is_begun) {
-        uintptr_t thread = (uintptr_t)jni - agent.jni_offset;
-        java_stack_find_top(agent.jvm, thread, &capture->stack->walker.registers);
-        capture_walk(capture, &(WalkedThread){capture->sample->tid, NULL, false});
-        drop_stubs(capture);
-        // An array keeps its signature, and a class loses the `L` and `;` around its name.
-        size_t length = text_to_utf8(signature, strlen(signature));
-        bool is_class = signature[0] == 'L';
-        capture_add_text(capture, signature + is_class, is_class ? length - 2 : length);
-    }
+    size_t length = text_to_utf8(signature, strlen(signature));
+    bool is_class = signature[0] == 'L';
+    (void)snprintf(name, room, "%.*s", (int)(is_class ? length - 2 : length), signature + is_class);
     jvmti_free(agent.jvmti, signature);
-    return is_begun;
+    return true;
+}
+
+bool java_event_capture(Capture *capture, const Sample *event, JNIEnv *jni, jclass type) {
+    char name[1024];
+    if (!copy_name(type, name, sizeof name) || !capture_begin(capture, event)) return false;
+    uintptr_t thread = (uintptr_t)jni - agent.jni_offset;
+    java_stack_find_top(agent.jvm, thread, &capture->stack->walker.registers);
+    capture_walk(capture, &(WalkedThread){capture->sample->tid, NULL, false});
+    drop_stubs(capture);
+    capture_add_text(capture, name, sizeof name);
+    return true;
 }
 
 #endif

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "engines/allocations.h"
 #include "engines/engines.h"
@@ -24,7 +25,6 @@ static const char too_old[] = "alloc and live need JDK 11 or later, and this is 
 static struct {
     Jvm *_Atomic jvm;
     atomic_bool is_watching, is_adopted;
-    bool is_forked; // from a JVM, none of whose threads came along
 } state;
 
 // Zero if it is not asked for.
@@ -56,10 +56,12 @@ const char *jvm_obstacle(const Options *options) {
 
 static Jvm *find_jvm(void) {
     Hotspot vm;
-    if (state.jvm || state.is_forked || !hotspot_find(&vm)) return state.jvm;
+    if (state.jvm || !hotspot_find(&vm)) return state.jvm;
     const char *unknown = MACHINE_IS_KNOWN ? hotspot_read_layout(&vm) : NULL;
     Jvm *jvm = MACHINE_IS_KNOWN && !unknown ? pages_allocate(sizeof *jvm) : NULL;
     if (jvm) {
+        // In a forked child the JVM can still call the agent, though it has lost its thread.
+        madvise(jvm, sizeof *jvm, MADV_DOFORK);
         jvm->vm = vm;
         java_stack_prepare(jvm);
     } else if (unknown) {
@@ -121,9 +123,8 @@ void jvm_stop(void) {
 }
 
 void jvm_forget(void) {
-    state.is_forked |= state.jvm != NULL;
-    state.jvm = NULL;
-    state.is_watching = state.is_adopted = false;
+    jvm_stop();
+    state.is_adopted = false;
 }
 
 static bool claims_live(const char *event) {

@@ -114,7 +114,7 @@ static bool from_compiled(Leaf *leaf, const Blob *blob) {
     if (blob->frame_size) leaf->compiled = blob;
     if (!leaf->is_interrupted && has_code_around(leaf, pc)) built += machine_pushed_for_call(pc);
     FrameShape shape = SHAPE_BUILT;
-    if (!blob->frame_size)
+    if (!blob->frame_size || compiled_is_checking_receiver(vm, blob, pc))
         shape = SHAPE_BARE;
     else if (leaf->is_interrupted && has_code_around(leaf, leaf->at.pc))
         shape = machine_compiled_shape(compiled_entry(vm, blob), pc);

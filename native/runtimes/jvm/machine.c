@@ -5,6 +5,7 @@
 
 #ifdef __x86_64__
 
+enum { LONGEST_PROLOGUE = MACHINE_CODE_MARGIN - 32 };
 enum { RAX = 0, RBX = 3, R13 = 13 };
 enum { PUSH_RBP = 0x55, POP_RBP = 0x5d, LEAVE = 0xc9, RET = 0xc3 };
 
@@ -41,7 +42,7 @@ static size_t reservation_length(const uint8_t *code) {
 // After checks that leave the stack alone: `push %rbp`, maybe `mov %rsp, %rbp`, and the
 // reservation; or the reservation, and a store of %rbp into it.
 static FrameShape shape_in_prologue(const uint8_t *entry, const uint8_t *pc) {
-    for (const uint8_t *code = entry; code < entry + MACHINE_CODE_MARGIN / 2 + 32; code++) {
+    for (const uint8_t *code = entry; code < entry + LONGEST_PROLOGUE; code++) {
         size_t length = reservation_length(code);
         if (!length) continue;
         size_t pushed = code[-1] == PUSH_RBP ? 1 : follows(code, "\x55\x48\x8b\xec") ? 4 : 0;
@@ -75,8 +76,7 @@ static bool is_returning(const uint8_t *pc) {
 
 FrameShape machine_compiled_shape(uintptr_t entry, uintptr_t pc) {
     const uint8_t *code = (const uint8_t *)pc;
-    if (entry - pc < MACHINE_CODE_MARGIN / 2) return SHAPE_BARE; // checking the receiver's class
-    if (pc - entry < MACHINE_CODE_MARGIN / 2 + 32) {
+    if (pc - entry < LONGEST_PROLOGUE) {
         FrameShape shape = shape_in_prologue((const uint8_t *)entry, code);
         if (shape != SHAPE_BUILT) return shape;
     }
