@@ -28,9 +28,14 @@ class Action(StrEnum):
 
 
 def control(
-    action: Annotated[Action, typer.Argument(show_default=False)],
+    action: Annotated[
+        Action, typer.Argument(metavar="ACTION", help="status, pause, resume, dump or stop.")
+    ],
     pid: Annotated[
-        int, typer.Argument(min=1, help="Of any recorded process, or of `jfrtool record`.")
+        int,
+        typer.Argument(
+            min=1, metavar="PID", help="Of any recorded process, or of `jfrtool record`."
+        ),
     ],
     output: Annotated[
         Path | None,

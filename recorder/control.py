@@ -112,7 +112,8 @@ class Control:
                 raise JfrtoolError(f"cannot write {output}: it is the recording itself")
 
     def _part_names(self) -> list[str]:
-        return sorted(fnmatch.filter(os.listdir(self._folder), PART_NAMES))
+        with os.scandir(self._folder) as entries:
+            return sorted(fnmatch.filter((each.name for each in entries), PART_NAMES))
 
     def _recordings(self) -> Iterator[int]:
         """Each is open until the next is asked for."""

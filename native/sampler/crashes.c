@@ -54,7 +54,8 @@ void crashes_let_finish(void) {
     if (!tid || tid == current_tid() || watched_pid != getpid()) return;
     // Longer than the crashing thread waits for the writer.
     uint64_t deadline_ns = now_ns() + 15 * NS_PER_SECOND;
-    while (now_ns() < deadline_ns) futex_wait(&(atomic_uint){0}, 0, deadline_ns);
+    atomic_uint never = 0;
+    while (now_ns() < deadline_ns) futex_wait(&never, 0, deadline_ns);
 }
 
 static void record(const siginfo_t *info, const ucontext_t *context, bool is_in_handler) {

@@ -165,8 +165,9 @@ void run_stop_others(void) {
     uint64_t order = (run.state.order / ORDER_KINDS + 1) * ORDER_KINDS + ORDER_STOP;
     if (pwrite(fd, &order, sizeof order, offsetof(RunState, order)) != sizeof order) return;
     uint64_t deadline_ns = now_ns() + 3 * NS_PER_SECOND;
+    atomic_uint never = 0;
     while (are_bytes_locked(fd, FIRST_ORDER_BYTE, 0) && now_ns() < deadline_ns)
-        futex_wait(&(atomic_uint){0}, 0, now_ns() + 10 * NS_PER_MS);
+        futex_wait(&never, 0, now_ns() + 10 * NS_PER_MS);
 }
 
 void run_remove(void) {

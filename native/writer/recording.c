@@ -119,7 +119,7 @@ void recording_add_sample(Recording *recording, const Sample *sample, const Fram
     if (recording->is_paused && !outlasts_pause(sample->type)) return;
     recording_open_chunk(recording);
     // First, since a new constant may bring events of its own.
-    FieldValue fields[16];
+    FieldValue fields[16] = {0};
     resolve_fields(recording, sample, frames, fields);
     const char *layout = layouts[sample->type];
     for (uint64_t repeat = 0; repeat < sample->repeats; repeat++) {

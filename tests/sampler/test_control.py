@@ -15,7 +15,7 @@ from jfrtool.recorder.control import connect
 from jfrtool.recorder.library import find_library
 from jfrtool.recorder.run import Order
 from support import peers
-from support.command import collapsed, error_of, info, jfrtool
+from support.command import JFRTOOL, collapsed, error_of, info, jfrtool
 from support.requirements import need, need_program
 from support.sampling import Recorded, assert_sampled, build, preloaded
 from support.serving import await_condition, serving, status_of, under_preload, under_record
@@ -65,6 +65,27 @@ def test_paused_time_is_not_missed_by_record(tmp_path):
         jfrtool("control", "pause", server.pid)
         server.do("second", 600)
         assert "warning" not in server.end()
+
+
+def test_a_pause_holds_for_every_engine_and_makes_no_leaks(tmp_path):
+    script = """
+def before(): return bytearray(50_000_000)
+def meanwhile(): import time; time.sleep(0.6); return bytearray(50_000_000)
+input(); block = before(); print(1)
+input(); del block; block = meanwhile(); print(1)
+input(); print(1); import os; os._exit(0)
+"""
+    command = JFRTOOL, "record", "-e", "cpu,wall,alloc", "--", sys.executable, "-uc", script
+    with serving(*command) as server:
+        jfrtool("control", "pause", server.process.pid)
+        server.do("nothing")
+        jfrtool("control", "resume", server.process.pid)
+        server.do("nothing")
+    assert not any("meanwhile" in stack for stack in collapsed("--wall", "rec.jfr"))
+    allocated = collapsed("--nativemem", "rec.jfr")
+    assert sum(size for stack, size in allocated.items() if "before" in stack) >= 50_000_000
+    assert allocated.total() < 100_000_000
+    assert collapsed("--leak", "rec.jfr").total() < 50_000_000
 
 
 def test_any_process_stands_for_all_and_a_dump_holds_all(tmp_path):
