@@ -5,6 +5,7 @@
 
 #ifdef __x86_64__
 
+enum { LONGEST_PROLOGUE = MACHINE_CODE_MARGIN - 32 };
 enum { RAX = 0, RBX = 3, R13 = 13 };
 enum { PUSH_RBP = 0x55, POP_RBP = 0x5d, LEAVE = 0xc9, RET = 0xc3 };
 
@@ -41,7 +42,7 @@ static size_t reservation_length(const uint8_t *code) {
 // After checks that leave the stack alone: `push %rbp`, maybe `mov %rsp, %rbp`, and the
 // reservation; or the reservation, and a store of %rbp into it.
 static FrameShape shape_in_prologue(const uint8_t *entry, const uint8_t *pc) {
-    for (const uint8_t *code = entry; code < entry + MACHINE_CODE_MARGIN / 2 + 32; code++) {
+    for (const uint8_t *code = entry; code < entry + LONGEST_PROLOGUE; code++) {
         size_t length = reservation_length(code);
         if (!length) continue;
         size_t pushed = code[-1] == PUSH_RBP ? 1 : follows(code, "\x55\x48\x8b\xec") ? 4 : 0;
@@ -75,8 +76,7 @@ static bool is_returning(const uint8_t *pc) {
 
 FrameShape machine_compiled_shape(uintptr_t entry, uintptr_t pc) {
     const uint8_t *code = (const uint8_t *)pc;
-    if (entry - pc < MACHINE_CODE_MARGIN / 2) return SHAPE_BARE; // checking the receiver's class
-    if (pc - entry < MACHINE_CODE_MARGIN / 2 + 32) {
+    if (pc - entry < LONGEST_PROLOGUE) {
         FrameShape shape = shape_in_prologue((const uint8_t *)entry, code);
         if (shape != SHAPE_BUILT) return shape;
     }
@@ -90,6 +90,22 @@ bool machine_follows_call(uintptr_t pc) {
     return code[-5] == 0xe8 || (code[-2] == 0xff && code[-1] >> 3 == 0x1a) ||
            (code[-3] == 0xff && code[-2] >> 3 == 0x0a) ||
            (code[-6] == 0xff && code[-5] >> 3 == 0x12);
+}
+
+uintptr_t machine_call_target(uintptr_t pc) {
+    int32_t distance;
+    memcpy(&distance, (const uint8_t *)pc - sizeof distance, sizeof distance);
+    return follows((const uint8_t *)pc, "\xe8....") ? pc + (uintptr_t)(intptr_t)distance : 0;
+}
+
+size_t machine_pushed_for_call(uintptr_t pc) {
+    enum { EXTENDED = 0x41, POP_ANY = 0x58, MOST_POPS = 16 };
+    const uint8_t *code = (const uint8_t *)pc;
+    if (matches(code, "\x48\x83\xc4")) return code[4] == POP_RBP ? 0 : code[3];
+    size_t pops = 0;
+    for (; pops < MOST_POPS && (code[*code == EXTENDED] & ~7) == POP_ANY; pops++)
+        code += 1 + (*code == EXTENDED);
+    return pops * sizeof(uintptr_t);
 }
 
 bool machine_has_left_frame(uintptr_t pc) {
@@ -111,6 +127,16 @@ FrameShape machine_compiled_shape(uintptr_t entry, uintptr_t pc) {
 bool machine_follows_call(uintptr_t pc) {
     (void)pc;
     return false;
+}
+
+uintptr_t machine_call_target(uintptr_t pc) {
+    (void)pc;
+    return 0;
+}
+
+size_t machine_pushed_for_call(uintptr_t pc) {
+    (void)pc;
+    return 0;
 }
 
 bool machine_has_left_frame(uintptr_t pc) {
