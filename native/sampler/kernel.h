@@ -14,6 +14,13 @@
 // From Linux 5.9 on, so older headers lack them.
 enum { CLOSE_RANGE_CALL = 436, CLOSE_RANGE_AND_UNSHARE = 2 };
 
+// These have other names on 32-bit CPUs. mmap2 counts its offset in pages.
+#ifdef SYS_mmap2
+enum { MMAP_CALL = SYS_mmap2, FCNTL_CALL = SYS_fcntl64, FTRUNCATE_CALL = SYS_ftruncate64 };
+#else
+enum { MMAP_CALL = SYS_mmap, FCNTL_CALL = SYS_fcntl, FTRUNCATE_CALL = SYS_ftruncate };
+#endif
+
 #define NS_PER_SECOND UINT64_C(1000000000)
 #define NS_PER_MS UINT64_C(1000000)
 
@@ -33,7 +40,9 @@ static inline long read_at(int fd, void *out, size_t size, uint64_t offset) {
 }
 
 static inline struct timespec to_timespec(uint64_t ns) {
-    return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
+    uint64_t seconds = ns / NS_PER_SECOND;
+    return (struct timespec){seconds < INT32_MAX ? (time_t)seconds : INT32_MAX,
+                             (long)(ns % NS_PER_SECOND)};
 }
 
 static inline uint64_t from_timespec(struct timespec time) {
@@ -43,6 +52,11 @@ static inline uint64_t from_timespec(struct timespec time) {
 // Zero if the clock does not exist. A preloaded library may fake libc's clocks, and take locks to
 // do so; they serve only where a sandbox denies the system call.
 static inline uint64_t clock_ns(clockid_t clock) {
+#ifdef SYS_clock_gettime64
+    int64_t wide[2]; // the date outgrows 32 bits in 2038
+    if (syscall(SYS_clock_gettime64, (long)clock, wide) == 0)
+        return (uint64_t)wide[0] * NS_PER_SECOND + (uint32_t)wide[1];
+#endif
     struct timespec now;
     bool exists =
         syscall(SYS_clock_gettime, (long)clock, &now) == 0 || clock_gettime(clock, &now) == 0;

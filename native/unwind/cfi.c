@@ -51,7 +51,7 @@ static bool define_cfa(Rule *rule, uint64_t number, uint64_t operand) {
 }
 
 static uint64_t skip_expression(Stream *stream, const Rule *rule) {
-    uint64_t operand = stream->at - rule->origin;
+    uint64_t operand = (uint64_t)(intptr_t)(stream->at - rule->origin);
     stream_skip(stream, stream_uleb(stream));
     return operand;
 }
@@ -205,7 +205,7 @@ bool cfi_step(const Rule *rule, View *view, const Registers *frame, Registers *c
         if (recover(rule, rule->saved[number], view, frame, cfa, &value))
             register_set(caller, number, value);
         else
-            caller->known &= ~(UINT64_C(1) << number);
+            register_forget(caller, number);
     }
     if (!register_is_known(caller, rule->return_register)) return false;
     register_set(caller, REGISTER_PC, cpu_plain_address(caller->values[rule->return_register]));

@@ -32,6 +32,15 @@ typedef struct {
     Saved saved[REGISTER_COUNT];
 } Rule;
 
+typedef enum {
+    RULE_UNUSED,
+    RULE_COMPACT,
+    RULE_FULL,
+    RULE_OUTERMOST,
+    RULE_ABSENT,
+    RULE_CORRUPT,
+} RuleKind;
+
 // Working space, kept off the stack of the sampled thread.
 typedef struct {
     Fde fde;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <elf.h>
+#include <signal.h>
 #include <ucontext.h>
 
 #include "unwind/memory.h"
@@ -26,6 +27,8 @@ enum { CPU_ELF_MACHINE = EM_ARM, CPU_ELF_CLASS = ELFCLASS32 };
 
 enum { REGISTER_COUNT = REGISTER_PC + 1, WORD_SIZE = sizeof(uintptr_t) };
 
+#define ALL_REGISTERS ((UINT64_C(1) << REGISTER_COUNT) - 1)
+
 typedef struct {
     uintptr_t values[REGISTER_COUNT];
     uint64_t known; // a bit for each register
@@ -38,6 +41,10 @@ static inline bool register_is_known(const Registers *registers, uint64_t number
 static inline void register_set(Registers *registers, uint64_t number, uintptr_t value) {
     registers->values[number] = value;
     registers->known |= UINT64_C(1) << number;
+}
+
+static inline void register_forget(Registers *registers, uint64_t number) {
+    registers->known &= ~(UINT64_C(1) << number);
 }
 
 // Without the signature that pointer authentication puts in its high bits.
@@ -58,6 +65,10 @@ static inline uintptr_t cpu_instruction_address(uintptr_t pc) {
 
 void cpu_registers_from_context(Registers *registers, const ucontext_t *context);
 
+// Steps to the interrupted frame, if this one is the code that a signal handler returns to.
+// Otherwise the registers are unchanged.
+bool cpu_step_from_signal(Registers *registers, View *view);
+
 // Steps to the caller of code that has no unwind table. `interrupted` says that the frame may be
 // at any instruction, not just at a call.
 bool cpu_step_by_frame_pointer(Registers *registers, View *view, bool interrupted);
@@ -65,5 +76,17 @@ bool cpu_step_by_frame_pointer(Registers *registers, View *view, bool interrupte
 // Steps to the caller of an interrupted function that has put nothing on the stack.
 bool cpu_step_from_leaf(Registers *registers, View *view);
 
-// Whether the instruction before `address` could be a call.
+// Whether the instruction before `address` could be a call, or a signal handler returns there.
 bool cpu_follows_call(View *view, uintptr_t address);
+
+// Most ARM code has no unwind table, and no frame pointer that can be followed.
+#ifdef __arm__
+// Steps to the caller by reading the code up to its return. False, with the registers unchanged, if
+// no path that was tried leads to just after a call.
+bool cpu_step_by_looking_ahead(Registers *registers, View *view, bool interrupted);
+// Whether the thread ends here, as it does when its first function returns to `clone`.
+bool cpu_exits_at(View *view, uintptr_t pc);
+#else
+#define cpu_step_by_looking_ahead(registers, view, interrupted) false
+#define cpu_exits_at(view, pc) false
+#endif

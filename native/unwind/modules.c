@@ -3,6 +3,8 @@
 
 #include "unwind/modules.h"
 
+#include "unwind/cpu.h"
+
 // The loader's lists can change, and so form a loop, while they are read.
 enum { MOST_LINKS = 8192, MOST_DYNAMIC_ENTRIES = 1024 };
 
@@ -43,6 +45,8 @@ bool module_is_loaded(const Module *module, View *view, ModuleSearch *search) {
 static void add_segment(Module *module, View *view, const ElfSegment *segment) {
     uintptr_t start = module->bias + segment->p_vaddr, end = start + segment->p_memsz;
     if (segment->p_type == PT_GNU_EH_FRAME) module->eh_frame_header = start;
+    if (segment->p_type == PT_ARM_EXIDX && (int)CPU_ELF_MACHINE == EM_ARM)
+        module->exidx = (Range){start, end};
     if (segment->p_type == PT_NOTE && !module->build_id.size)
         module->build_id_address =
             elf_find_build_id(view->memory, start, segment, &module->build_id);
@@ -61,6 +65,9 @@ static bool describe(Module *module, View *view, uintptr_t bias, uintptr_t segme
         if (!VIEW_READ(view, segments + index * sizeof segment, &segment)) return false;
         add_segment(module, view, &segment);
     }
+    ElfHeader header;
+    if (VIEW_READ(view, module->start, &header))
+        module->entry = cpu_instruction_address(bias + header.e_entry);
     return module->build_id.size || read_fingerprint(view, module, &module->first_block);
 }
 
@@ -74,9 +81,7 @@ static bool describe_library(Module *module, View *view, const struct link_map *
         at = below - (uintptr_t)tries * BLOCK_SIZE;
         if (tries == MOST_BLOCKS || !view_block(view, at)) return false;
     }
-    if (!describe(module, view, link->l_addr, at + header.e_phoff, header.e_phnum)) return false;
-    module->entry = link->l_addr + header.e_entry;
-    return true;
+    return describe(module, view, link->l_addr, at + header.e_phoff, header.e_phnum);
 }
 
 static uintptr_t executable_segment(const Modules *modules, View *view, uint32_t type) {

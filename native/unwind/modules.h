@@ -22,8 +22,9 @@ typedef struct {
     uintptr_t start;   // of the ELF header
     uintptr_t end;
     uintptr_t code_start, code_end;
-    uintptr_t entry;           // of a library, which matters for the dynamic loader
+    uintptr_t entry;           // where the program or the dynamic loader starts
     uintptr_t eh_frame_header; // zero if there is none
+    Range exidx;
     BuildId build_id;
     uintptr_t build_id_address;
     // Without a build id, the fingerprint is its first block and its path in the loader's entry.

@@ -5,20 +5,12 @@
 #include "unwind/compact_rule.h"
 #include "unwind/modules.h"
 
-typedef enum {
-    RULE_UNUSED,
-    RULE_COMPACT,
-    RULE_FULL,
-    RULE_OUTERMOST,
-    RULE_ABSENT,
-    RULE_CORRUPT,
-} RuleKind;
-
 // Half a cache line, which is all that a warm step reads besides the stack.
 typedef struct {
     CompactRule compact;
     uint8_t kind : 3;
     bool is_permanent : 1; // as its module is
+    bool is_for_calls_only : 1;
     uint16_t module;
     uint32_t offset, function; // as in a frame
     uint64_t pc;

@@ -4,6 +4,7 @@
 #include "unwind/symbols.h"
 
 #include "sampler/pages.h"
+#include "unwind/cpu.h"
 
 // Stubs have no symbols in any file, so each of their sections gets this one.
 static const char PLT_NAME[] = "[plt]";
@@ -69,7 +70,8 @@ static bool read_entries(Symbols *symbols, const Memory *file, const ElfSection 
         for (const ElfSymbol *each = batch; each < batch + count; each++)
             if (is_named_function(symbols, each))
                 symbols->entries[symbols->count++] =
-                    (Symbol){each->st_value, (uint32_t)each->st_size, each->st_name};
+                    (Symbol){cpu_instruction_address(each->st_value), (uint32_t)each->st_size,
+                             each->st_name};
     }
     return true;
 }
@@ -93,9 +95,9 @@ static bool sort_by_address(Symbols *symbols) {
     size_t size = symbols->capacity * sizeof(Symbol);
     Symbol *from = symbols->entries, *to = pages_allocate(size);
     if (!to) return false;
-    uintptr_t used_bits = 0;
+    uint64_t used_bits = 0;
     for (size_t index = 0; index < symbols->count; index++) used_bits |= from[index].address;
-    for (unsigned shift = 0; shift < (used_bits > UINT32_MAX ? 64 : 32); shift += 8) {
+    for (unsigned shift = 0; shift < (used_bits >> 32 ? 64 : 32); shift += 8) {
         size_t starts[257] = {0};
         for (size_t index = 0; index < symbols->count; index++)
             starts[(from[index].address >> shift & 255) + 1]++;

@@ -10,7 +10,7 @@ void walker_start(Walker *walker, const Target *target) {
     walker->modules = target->modules;
     walker->state = WALK_GOING;
     walker->is_interrupted = true;
-    walker->is_chained = false;
+    walker->is_chained = walker->is_guessed = false;
     walker->checked_count = walker->depth = 0;
     walker->landmark.sp = walker->landmark.pc = 0;
 }
@@ -46,24 +46,46 @@ static const CachedRule *find_rule(Walker *walker, uintptr_t pc) {
     return rules_learn(&walker->rules, &walker->view, walker->modules, module, pc);
 }
 
-static WalkState arrive_by_rule(Walker *walker, bool is_interrupted) {
+static WalkState arrive(Walker *walker, bool is_interrupted) {
     walker->is_interrupted = is_interrupted;
-    walker->is_chained = false;
+    walker->is_chained = walker->is_guessed = false;
     // Coroutine libraries end their stacks with a null return address.
     return walker->registers.values[REGISTER_PC] || is_interrupted ? WALK_GOING : WALK_REACHED_ROOT;
+}
+
+// On AArch64 a guess cannot tell the caller's stack pointer. If the caller has a frame record,
+// the frame pointer is where the rule says that the record is, which gives the CFA away.
+static void correct_stack_pointer(Registers *registers, const Rule *rule) {
+    Saved fp = rule->saved[REGISTER_FP];
+    if (rule->cfa_register != REGISTER_SP || fp.kind != SAVED_AT_OFFSET ||
+        rule->saved[REGISTER_RETURN].operand != fp.operand + WORD_SIZE ||
+        !register_is_known(registers, REGISTER_FP))
+        return;
+    enum { LARGEST_FRAME = 1 << 20 };
+    uintptr_t sp = registers->values[REGISTER_FP] - (uintptr_t)(fp.operand + rule->cfa_operand);
+    if (sp - registers->values[REGISTER_SP] < LARGEST_FRAME) registers->values[REGISTER_SP] = sp;
+}
+
+static bool has_vague_stack_pointer(const Walker *walker) {
+    return (int)CPU_ELF_MACHINE == EM_AARCH64 && walker->is_guessed;
 }
 
 OFF_THE_FAST_PATH static WalkState step_by_full_rule(Walker *walker, const CachedRule *cached) {
     const Rule *rule = rules_in_full(&walker->rules, &walker->view, walker->modules, cached);
     if (!rule) return WALK_BAD_UNWIND_INFO;
+    // Some tables for a signal's frame leave out registers.
+    if (rule->is_signal_frame && cpu_step_from_signal(&walker->registers, &walker->view))
+        return arrive(walker, true);
+    if (has_vague_stack_pointer(walker)) correct_stack_pointer(&walker->registers, rule);
     walker->callee = walker->registers;
     if (!cfi_step(rule, &walker->view, &walker->callee, &walker->registers)) return WALK_BAD_STACK;
-    return arrive_by_rule(walker, rule->is_signal_frame);
+    return arrive(walker, rule->is_signal_frame);
 }
 
 // The frame pointer may hold anything, so what it leads to must look like a return address.
 static bool guess_by_frame_pointer(Walker *walker) {
     Registers *caller = &walker->registers;
+    *caller = walker->callee;
     if (!cpu_step_by_frame_pointer(caller, &walker->view, walker->is_interrupted)) return false;
     uintptr_t pc = caller->values[REGISTER_PC];
     return find_module(walker, pc - 1) != NO_MODULE || cpu_follows_call(&walker->view, pc);
@@ -78,10 +100,23 @@ static bool guess_leaf(Walker *walker) {
     return find_module(walker, pc - 1) != NO_MODULE && cpu_follows_call(&walker->view, pc);
 }
 
-OFF_THE_FAST_PATH static WalkState step_by_guess(Walker *walker, WalkState failure) {
+// A call through a null or wild pointer stops before the callee's first instruction.
+static bool guess_wild_call(Walker *walker) {
+    Registers *caller = &walker->registers;
+    return walker->is_interrupted && !view_block(&walker->view, caller->values[REGISTER_PC]) &&
+           cpu_step_from_leaf(caller, &walker->view) &&
+           cpu_follows_call(&walker->view, caller->values[REGISTER_PC]);
+}
+
+static WalkState step_by_guess(Walker *walker, WalkState failure) {
+    if (cpu_step_from_signal(&walker->registers, &walker->view)) return arrive(walker, true);
+    if (cpu_step_by_looking_ahead(&walker->registers, &walker->view, walker->is_interrupted))
+        return arrive(walker, false);
     walker->callee = walker->registers;
-    if (!guess_by_frame_pointer(walker) && !guess_leaf(walker)) return failure;
+    if (!guess_wild_call(walker) && !guess_by_frame_pointer(walker) && !guess_leaf(walker))
+        return failure;
     walker->is_interrupted = false;
+    walker->is_guessed = true;
     walker->is_chained =
         walker->registers.values[REGISTER_FP] != walker->callee.values[REGISTER_FP];
     return WALK_GOING;
@@ -89,24 +124,32 @@ OFF_THE_FAST_PATH static WalkState step_by_guess(Walker *walker, WalkState failu
 
 // A null frame pointer ends a chain of them. It is also all that marks the dynamic loader's entry
 // code, which runs the constructors of libraries.
-static bool is_root_without_rule(const Walker *walker, const Module *module, uintptr_t pc) {
+static bool is_root_without_rule(Walker *walker, const Module *module, uintptr_t pc) {
     enum { ENTRY_CODE_SIZE = 128 };
     bool is_in_entry_code = !walker->is_interrupted && pc - module->entry < ENTRY_CODE_SIZE;
-    return !walker->registers.values[REGISTER_FP] && (walker->is_chained || is_in_entry_code);
+    return (!walker->registers.values[REGISTER_FP] && (walker->is_chained || is_in_entry_code)) ||
+           cpu_exits_at(&walker->view, walker->registers.values[REGISTER_PC]);
 }
 
-static WalkState step(Walker *walker, const CachedRule *cached, uintptr_t pc) {
+OFF_THE_FAST_PATH static WalkState step_without_rule(Walker *walker, const CachedRule *cached) {
     if (!cached) return step_by_guess(walker, WALK_UNKNOWN_CODE);
-    if (cached->kind == RULE_COMPACT)
-        return compact_rule_step(&cached->compact, &walker->view, &walker->registers)
-                   ? arrive_by_rule(walker, false)
-                   : WALK_BAD_STACK;
-    if (cached->kind == RULE_FULL) return step_by_full_rule(walker, cached);
-    if (cached->kind == RULE_OUTERMOST ||
-        is_root_without_rule(walker, &walker->modules->entries[cached->module], pc))
-        return WALK_REACHED_ROOT;
+    const Module *module = &walker->modules->entries[cached->module];
+    if (module->is_permanent) view_pin(&walker->view, (Range){module->start, module->end});
+    if (is_root_without_rule(walker, module, (uintptr_t)cached->pc)) return WALK_REACHED_ROOT;
     return step_by_guess(walker,
                          cached->kind == RULE_ABSENT ? WALK_NO_UNWIND_INFO : WALK_BAD_UNWIND_INFO);
+}
+
+static WalkState step(Walker *walker, const CachedRule *cached) {
+    if (!cached || cached->kind >= RULE_ABSENT) return step_without_rule(walker, cached);
+    if (walker->is_interrupted && cached->is_for_calls_only && cached->kind == RULE_COMPACT &&
+        cpu_step_by_looking_ahead(&walker->registers, &walker->view, true))
+        return arrive(walker, false);
+    if (cached->kind == RULE_COMPACT && !has_vague_stack_pointer(walker))
+        return compact_rule_step(&cached->compact, &walker->view, &walker->registers)
+                   ? arrive(walker, false)
+                   : WALK_BAD_STACK;
+    return cached->kind == RULE_OUTERMOST ? WALK_REACHED_ROOT : step_by_full_rule(walker, cached);
 }
 
 static bool is_at(const Walker *walker, uintptr_t sp, uintptr_t pc) {
@@ -123,7 +166,7 @@ bool walker_next(Walker *walker, Frame *frame) {
     const CachedRule *cached = find_rule(walker, address);
     *frame = cached ? (Frame){ORIGIN_NATIVE, cached->module, cached->offset, cached->function}
                     : (Frame){.module = NO_MODULE};
-    walker->state = step(walker, cached, address);
+    walker->state = step(walker, cached);
 
     // The landmark moves at each power of two, so a loop of any length comes back to it.
     walker->depth++;

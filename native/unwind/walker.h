@@ -28,6 +28,7 @@ typedef struct {
     WalkState state;
     bool is_interrupted; // the next frame's pc is an instruction to run, not a return address
     bool is_chained;     // it was reached by frame pointer
+    bool is_guessed;     // it was reached without a rule
     Modules *modules;
     uint16_t checked[8]; // modules that this walk has found still loaded
     unsigned checked_count, depth;
