@@ -11,13 +11,15 @@ from jfrtool.formats.errors import JfrtoolError
 
 # AddressSanitizer refuses to run unless its library is the first one loaded, or told this.
 _ASAN_SETTING = b"verify_asan_link_order=0"
+# As the kernel names them: x86 and little-endian ARM, with 32 or 64 bits.
+_MACHINES = r"x86_64|i[3-6]86|aarch64|armv\w+l"
 
 
 def find_library() -> Path:
     if sys.platform != "linux":
         raise JfrtoolError("record needs Linux; recordings can be converted on any system")
-    if platform.machine() != "x86_64" or sys.maxsize < 2**32:
-        raise JfrtoolError(f"record needs a 64-bit x86 system, not {platform.machine()}")
+    if not re.fullmatch(_MACHINES, platform.machine()):
+        raise JfrtoolError(f"record needs an x86 or ARM system, not {platform.machine()}")
     if platform.libc_ver()[0] != "glibc":
         raise JfrtoolError("record needs a system with glibc")
     library = Path(__file__).absolute().with_name("libjfrsampler.abi3.so")

@@ -11,6 +11,7 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.segments import InterpSegment
 
 from jfrtool.formats.errors import JfrtoolError
+from jfrtool.recorder.library import find_library
 
 _MOST_INTERPRETERS = 4  # as many as the kernel follows
 
@@ -58,7 +59,9 @@ def check_preloadable(program: str) -> None:
 
 def _obstacle(file: BinaryIO) -> str | None:
     elf = ELFFile(file)
-    if (elf["e_machine"], elf.elfclass) != ("EM_X86_64", 64):
+    with find_library().open("rb") as library:
+        sampler = ELFFile(library)
+    if (elf["e_machine"], elf.elfclass) != (sampler["e_machine"], sampler.elfclass):
         return f"is built for another architecture ({elf.elfclass}-bit {elf.get_machine_arch()})"
     if _gains_privileges(file.fileno()):
         return "is setuid, setgid or has capabilities, so the loader ignores the sampler"

@@ -14,11 +14,22 @@
 // From Linux 5.9 on, so older headers lack them.
 enum { CLOSE_RANGE_CALL = 436, CLOSE_RANGE_AND_UNSHARE = 2 };
 
-// These have other names on 32-bit CPUs. mmap2 counts its offset in pages.
+// These have other names on some CPUs. mmap2 counts its offset in pages.
 #ifdef SYS_mmap2
 enum { MMAP_CALL = SYS_mmap2, FCNTL_CALL = SYS_fcntl64, FTRUNCATE_CALL = SYS_ftruncate64 };
 #else
 enum { MMAP_CALL = SYS_mmap, FCNTL_CALL = SYS_fcntl, FTRUNCATE_CALL = SYS_ftruncate };
+#endif
+
+#ifdef SYS_unlink
+enum { UNLINK_CALL = SYS_unlink };
+#else
+enum { UNLINK_CALL = SYS_unlinkat };
+#endif
+#ifdef SYS_clock_gettime64
+enum { CLOCK_CALL = SYS_clock_gettime64 };
+#else
+enum { CLOCK_CALL = SYS_clock_gettime };
 #endif
 
 #define NS_PER_SECOND UINT64_C(1000000000)
@@ -52,15 +63,11 @@ static inline uint64_t from_timespec(struct timespec time) {
 // Zero if the clock does not exist. A preloaded library may fake libc's clocks, and take locks to
 // do so; they serve only where a sandbox denies the system call.
 static inline uint64_t clock_ns(clockid_t clock) {
-#ifdef SYS_clock_gettime64
-    int64_t wide[2]; // the date outgrows 32 bits in 2038
-    if (syscall(SYS_clock_gettime64, (long)clock, wide) == 0)
+    int64_t wide[2]; // on every CPU, since the date outgrows 32 bits in 2038
+    if (syscall(CLOCK_CALL, (long)clock, wide) == 0)
         return (uint64_t)wide[0] * NS_PER_SECOND + (uint32_t)wide[1];
-#endif
     struct timespec now;
-    bool exists =
-        syscall(SYS_clock_gettime, (long)clock, &now) == 0 || clock_gettime(clock, &now) == 0;
-    return exists ? from_timespec(now) : 0;
+    return clock_gettime(clock, &now) == 0 ? from_timespec(now) : 0;
 }
 
 static inline uint64_t now_ns(void) {

@@ -11,6 +11,25 @@ typedef ElfW(Shdr) ElfSection;
 typedef ElfW(Sym) ElfSymbol;
 typedef ElfW(Dyn) ElfDynamic;
 
+// The 32-bit CPUs keep a relocation's addend in the word that it changes.
+#ifdef __LP64__
+typedef Elf64_Rela ElfRelocation;
+#define RELOCATION_SYMBOL ELF64_R_SYM
+enum {
+    DYNAMIC_RELOCATIONS = DT_RELA,
+    DYNAMIC_RELOCATIONS_SIZE = DT_RELASZ,
+    DYNAMIC_RELATIVE_COUNT = DT_RELACOUNT
+};
+#else
+typedef Elf32_Rel ElfRelocation;
+#define RELOCATION_SYMBOL ELF32_R_SYM
+enum {
+    DYNAMIC_RELOCATIONS = DT_REL,
+    DYNAMIC_RELOCATIONS_SIZE = DT_RELSZ,
+    DYNAMIC_RELATIVE_COUNT = DT_RELCOUNT
+};
+#endif
+
 typedef struct {
     uint8_t size; // zero if there is none
     uint8_t bytes[32];
