@@ -18,7 +18,7 @@ enum { RED_ZONE = 0 };
 #endif
 
 void *pages_allocate(size_t size) {
-    char *pages = (char *)syscall(SYS_mmap, NULL, size + RED_ZONE, (long)(PROT_READ | PROT_WRITE),
+    char *pages = (char *)syscall(MMAP_CALL, NULL, size + RED_ZONE, (long)(PROT_READ | PROT_WRITE),
                                   (long)(MAP_PRIVATE | MAP_ANONYMOUS), -1L, 0L);
     if (pages == MAP_FAILED) return NULL;
     madvise(pages, size + RED_ZONE, MADV_DONTFORK);

@@ -11,7 +11,7 @@
 #include "unwind/elf_image.h"
 
 typedef struct dl_phdr_info Loaded;
-typedef ElfW(Rela) Relocation;
+typedef ElfRelocation Relocation;
 
 typedef struct {
     const Loaded *loaded;
@@ -86,13 +86,13 @@ static void read_dynamic_entry(Image *image, const ElfDynamic *entry) {
     case DT_HASH:
         image->sysv_hash = address;
         break;
-    case DT_RELA:
+    case DYNAMIC_RELOCATIONS:
         image->data_relocations = address;
         break;
-    case DT_RELASZ:
+    case DYNAMIC_RELOCATIONS_SIZE:
         image->data_size = value;
         break;
-    case DT_RELACOUNT:
+    case DYNAMIC_RELATIVE_COUNT:
         image->relative_count = value;
         break;
     case DT_JMPREL:
@@ -215,7 +215,7 @@ static void rewrite_slots(const Loaded *loaded, const Relocation *relocations, s
                           size_t size) {
     for (size_t index = first; relocations && index < size / sizeof *relocations; index++) {
         uintptr_t *slot = (uintptr_t *)(loaded->dlpi_addr + relocations[index].r_offset);
-        if (!ELF64_R_SYM(relocations[index].r_info) || (uintptr_t)slot % sizeof *slot) continue;
+        if (!RELOCATION_SYMBOL(relocations[index].r_info) || (uintptr_t)slot % sizeof *slot) continue;
         uintptr_t target = *slot;
         for (const Redirect *each = patch.redirects; each < patch.redirects + patch.count; each++)
             if (each->original && target == old_target(each)) {

@@ -64,7 +64,7 @@ static ProgramKind judge_path(int folder, const char *path) {
         int fd = *path ? (int)syscall(SYS_openat, (long)folder, path, flags) : folder;
         if (fd < 0) return errno == ENOENT ? PROGRAM_MISSING : PROGRAM_LOADABLE;
         memset(&start, 0, sizeof start);
-        syscall(SYS_pread64, (long)fd, &start, sizeof start - 1, 0L);
+        read_at(fd, &start, sizeof start - 1, 0);
         ProgramKind kind = elf_has_magic(&start.elf) ? judge_elf(fd, &start.elf) : PROGRAM_LOADABLE;
         if (fd != folder) syscall(SYS_close, (long)fd);
         if (strncmp(start.text, "#!", 2) != 0) return kind;

@@ -12,16 +12,19 @@
 
 // Those made by the sampler or by libc for it, beyond what every program needs to load.
 static const uint32_t calls[] = {
-    SYS_capget,         SYS_capset,           SYS_clock_getres, SYS_clock_gettime,
-    SYS_clone,          SYS_faccessat,        SYS_fallocate,    SYS_fcntl,
-    SYS_flock,          SYS_ftruncate,        SYS_futex,        SYS_getdents64,
+    SYS_capget,         SYS_capset,           SYS_clock_getres, CLOCK_CALL,
+    SYS_clone,          SYS_faccessat,        SYS_fallocate,    FCNTL_CALL,
+    SYS_flock,          FTRUNCATE_CALL,       SYS_futex,        SYS_getdents64,
     SYS_getpid,         SYS_getppid,          SYS_gettid,       SYS_madvise,
-    SYS_mmap,           SYS_mprotect,         SYS_munmap,       SYS_openat,
+    MMAP_CALL,          SYS_mprotect,         SYS_munmap,       SYS_openat,
     SYS_prctl,          SYS_process_vm_readv, SYS_pwrite64,     SYS_rt_sigaction,
     SYS_rt_sigprocmask, SYS_rt_sigreturn,     SYS_tgkill,       SYS_timer_create,
-    SYS_timer_delete,   SYS_timer_settime,    SYS_unlink,       SYS_writev,
+    SYS_timer_delete,   SYS_timer_settime,    UNLINK_CALL,      SYS_writev,
     SYS_unshare,        CLOSE_RANGE_CALL,
 };
+
+static const uint32_t architecture =
+    CPU_ELF_MACHINE | __AUDIT_ARCH_LE | (WORD_SIZE == 8 ? __AUDIT_ARCH_64BIT : 0);
 
 static bool is_harmless(uint32_t verdict) {
     uint32_t action = verdict & ~(uint32_t)SECCOMP_RET_DATA;
@@ -37,7 +40,7 @@ static bool spares(const Memory *memory, const struct sock_fprog *filter, uint32
         switch (step.code) {
         case BPF_LD | BPF_W | BPF_ABS:
             if (step.k > offsetof(struct seccomp_data, arch)) return false;
-            value = step.k ? CPU_ELF_MACHINE | __AUDIT_ARCH_64BIT | __AUDIT_ARCH_LE : call;
+            value = step.k ? architecture : call;
             break;
         case BPF_JMP | BPF_JA:
             at += step.k;
