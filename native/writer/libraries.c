@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "sampler/pages.h"
@@ -72,7 +73,12 @@ static bool load(const Libraries *libraries, Library *library, const Module *mod
     if (module->is_executable) {
         char link[64];
         snprintf(link, sizeof link, "%s/exe", libraries->proc_folder);
-        return load_from(library, module, link);
+        if (load_from(library, module, link)) return true;
+        // Under an emulator, /proc describes the emulator.
+        const char *started = (const char *)getauxval(AT_EXECFN);
+        if (!started || !load_from(library, module, started)) return false;
+        snprintf(library->path, PATH_MAX, "%s", started);
+        return true;
     }
     // It may be gone from memory by now, and the mapping another file's.
     snprintf(library->path, PATH_MAX, "%s", module->path);
