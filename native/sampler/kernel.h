@@ -79,6 +79,13 @@ static inline clockid_t thread_cpu_clock(pid_t tid) {
     return (clockid_t)(~(unsigned)tid << 3 | 6);
 }
 
+// Whether a signal's `si_timerid` can be this timer's. qemu-user gives out ids of its own, but
+// passes on the kernel's in signals.
+static inline bool timer_has_id(int handle, int signalled_id) {
+    enum { QEMU_MARK = 0x0caf };
+    return handle == signalled_id || handle >> 16 == QEMU_MARK;
+}
+
 // Returns when `word` is not `seen`, at the deadline, or for no reason.
 static inline void futex_wait(atomic_uint *word, unsigned seen, uint64_t deadline_ns) {
     struct timespec deadline = to_timespec(deadline_ns);
