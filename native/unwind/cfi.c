@@ -45,15 +45,21 @@ static bool save(Rule *rule, uint64_t number, SavedKind kind, uint64_t operand) 
 }
 
 static bool define_cfa(Rule *rule, uint64_t number, uint64_t operand) {
-    rule->cfa_register = (uint8_t)number;
+    rule->cfa_register = (uint8_t)(number < REGISTER_COUNT ? number : REGISTER_COUNT);
     rule->cfa_operand = (int32_t)operand;
-    return rule->cfa_register == number && rule->cfa_operand == (int64_t)operand;
+    return rule->cfa_operand == (int64_t)operand;
 }
 
 static uint64_t skip_expression(Stream *stream, const Rule *rule) {
     uint64_t operand = (uint64_t)(intptr_t)(stream->at - rule->origin);
     stream_skip(stream, stream_uleb(stream));
     return operand;
+}
+
+static bool define_cfa_by_expression(Rule *rule, uint64_t operand) {
+    rule->cfa_register = CFA_BY_EXPRESSION;
+    rule->cfa_expression = (int32_t)operand;
+    return rule->cfa_expression == (int64_t)operand;
 }
 
 static bool execute_on_register(const CfiMachine *machine, Stream *in, uint8_t opcode,
@@ -114,7 +120,7 @@ static bool execute(CfiMachine *machine, Stream *in, Rule *rule) {
     case CFA_ADVANCE_LOC4:
         return advance(machine, stream_unsigned(in, 4));
     case CFA_SET_LOC:
-        machine->location = eh_frame_pointer(in, machine->fde.pointer_encoding);
+        machine->location = machine->fde.bias + eh_frame_pointer(in, machine->fde.pointer_encoding);
         return true;
     case CFA_GNU_ARGS_SIZE:
         stream_uleb(in);
@@ -132,7 +138,7 @@ static bool execute(CfiMachine *machine, Stream *in, Rule *rule) {
     case CFA_DEF_CFA_OFFSET_SF:
         return define_cfa(rule, rule->cfa_register, stream_sleb(in) * machine->fde.data_alignment);
     case CFA_DEF_CFA_EXPRESSION:
-        return define_cfa(rule, CFA_BY_EXPRESSION, skip_expression(in, rule));
+        return define_cfa_by_expression(rule, skip_expression(in, rule));
     case CFA_OFFSET:
         return execute_on_register(machine, in, CFA_OFFSET_EXTENDED, low_bits, rule);
     case CFA_RESTORE:
@@ -154,7 +160,8 @@ bool cfi_rule(CfiMachine *machine, uintptr_t pc, Rule *rule) {
     *rule = machine->initial = (Rule){.origin = fde->instructions.at,
                                       .cfa_register = REGISTER_COUNT,
                                       .return_register = (uint8_t)fde->return_register,
-                                      .is_signal_frame = fde->is_signal_frame};
+                                      .is_signal_frame = fde->is_signal_frame,
+                                      .is_in_copy = !fde->instructions.view};
     machine->location = fde->function_start;
     machine->remembered_count = 0;
     if (!run(machine, &fde->common_instructions, pc, rule)) return false;
@@ -162,10 +169,15 @@ bool cfi_rule(CfiMachine *machine, uintptr_t pc, Rule *rule) {
     return run(machine, &fde->instructions, pc, rule);
 }
 
+// That it lies within its entry was checked when the rule was made.
+static Stream expression_at(const Rule *rule, View *view, uintptr_t operand) {
+    return (Stream){rule->is_in_copy ? NULL : view, rule->origin + operand, UINTPTR_MAX, false};
+}
+
 static bool find_cfa(const Rule *rule, View *view, const Registers *frame, uintptr_t *cfa) {
-    uintptr_t operand = (uintptr_t)rule->cfa_operand;
+    uintptr_t operand = (uintptr_t)rule->cfa_operand, place = (uintptr_t)rule->cfa_expression;
     if (rule->cfa_register == CFA_BY_EXPRESSION)
-        return expression_evaluate(view, rule->origin + operand, frame, NULL, cfa);
+        return expression_evaluate(expression_at(rule, view, place), view, frame, NULL, cfa);
     if (!register_is_known(frame, rule->cfa_register)) return false;
     *cfa = frame->values[rule->cfa_register] + operand;
     return true;
@@ -185,10 +197,10 @@ static bool recover(const Rule *rule, Saved saved, View *view, const Registers *
         *value = frame->values[operand];
         return true;
     case SAVED_AT_EXPRESSION:
-        return expression_evaluate(view, rule->origin + operand, frame, &cfa, value) &&
+        return expression_evaluate(expression_at(rule, view, operand), view, frame, &cfa, value) &&
                VIEW_READ(view, *value, value);
     case SAVED_AS_EXPRESSION:
-        return expression_evaluate(view, rule->origin + operand, frame, &cfa, value);
+        return expression_evaluate(expression_at(rule, view, operand), view, frame, &cfa, value);
     default:
         return false;
     }

@@ -25,10 +25,13 @@ enum { CFA_BY_EXPRESSION = UINT8_MAX };
 
 typedef struct {
     uintptr_t origin;
-    int32_t cfa_operand;  // cfa = registers[cfa_register] + cfa_operand, or an expression as above
-    uint8_t cfa_register; // or CFA_BY_EXPRESSION
+    int32_t cfa_operand;    // cfa = registers[cfa_register] + cfa_operand
+    int32_t cfa_expression; // or evaluate(origin + cfa_expression)
+    uint8_t cfa_register;   // or CFA_BY_EXPRESSION
     uint8_t return_register;
     bool is_signal_frame;
+    bool is_in_copy;         // `origin` is in a buffer of our own
+    bool ends_at_null_frame; // a null frame pointer makes it the outermost
     Saved saved[REGISTER_COUNT];
 } Rule;
 

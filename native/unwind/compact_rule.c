@@ -9,7 +9,9 @@ static bool count_words(int64_t bytes, uint16_t *words) {
 }
 
 bool compact_rule_make(const Rule *rule, CompactRule *compact) {
-    if (rule->is_signal_frame || rule->return_register != REGISTER_RETURN) return false;
+    if (rule->is_signal_frame || rule->ends_at_null_frame ||
+        rule->return_register != REGISTER_RETURN)
+        return false;
     int32_t lowest = 0;
     for (const Saved *saved = rule->saved; saved < rule->saved + REGISTER_COUNT; saved++)
         if (saved->kind == SAVED_AT_OFFSET && saved->operand < lowest) lowest = saved->operand;

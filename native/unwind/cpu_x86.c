@@ -9,6 +9,15 @@ typedef struct {
     uint8_t code[4], size, words_above_sp;
 } Frameless;
 
+// The code that a signal handler returns to, one of its instructions, and where the interrupted
+// registers are at that one.
+typedef struct {
+    uint8_t code[9], size, instruction;
+    uint16_t registers_above_sp;
+} Trampoline;
+
+enum { CONTEXT_REGISTERS = offsetof(ucontext_t, uc_mcontext.gregs) };
+
 #ifdef __x86_64__
 
 static const uint8_t positions[REGISTER_COUNT] = {
@@ -27,8 +36,9 @@ static const Frameless frameless[] = {
 };
 
 // mov $SYS_rt_sigreturn, %rax; syscall
-static const uint8_t trampoline[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
-enum { CONTEXT_ABOVE_SP = 0 };
+#define RT_SIGRETURN {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05}, 9
+static const Trampoline trampolines[] = {{RT_SIGRETURN, 0, CONTEXT_REGISTERS},
+                                         {RT_SIGRETURN, 7, CONTEXT_REGISTERS}};
 
 #else
 
@@ -47,8 +57,15 @@ static const Frameless frameless[] = {
 };
 
 // mov $SYS_rt_sigreturn, %eax; int $0x80
-static const uint8_t trampoline[] = {0xb8, 0xad, 0, 0, 0, 0xcd, 0x80};
-enum { CONTEXT_ABOVE_SP = 3 * WORD_SIZE + sizeof(siginfo_t) };
+#define RT_SIGRETURN {0xb8, 0xad, 0, 0, 0, 0xcd, 0x80}, 7
+// pop %eax; mov $SYS_sigreturn, %eax; int $0x80
+#define SIGRETURN {0x58, 0xb8, 0x77, 0, 0, 0, 0xcd, 0x80}, 8
+enum { RT_REGISTERS = 3 * WORD_SIZE + sizeof(siginfo_t) + CONTEXT_REGISTERS };
+static const Trampoline trampolines[] = {{RT_SIGRETURN, 0, RT_REGISTERS},
+                                         {RT_SIGRETURN, 5, RT_REGISTERS},
+                                         {SIGRETURN, 0, WORD_SIZE},
+                                         {SIGRETURN, 1, 0},
+                                         {SIGRETURN, 6, 0}};
 
 #endif
 
@@ -62,17 +79,22 @@ void cpu_registers_from_context(Registers *registers, const ucontext_t *context)
     take_registers(registers, context->uc_mcontext.gregs);
 }
 
-static bool is_trampoline(View *view, uintptr_t address) {
-    uint8_t code[sizeof trampoline];
-    return VIEW_READ(view, address, &code) && memcmp(code, trampoline, sizeof code) == 0;
+static const Trampoline *trampoline_at(View *view, uintptr_t pc) {
+    uint8_t first, code[sizeof trampolines->code];
+    if (!VIEW_READ(view, pc, &first)) return NULL;
+    for (const Trampoline *each = trampolines; each < trampolines + LENGTH(trampolines); each++)
+        if (first == each->code[each->instruction] &&
+            view_read(view, pc - each->instruction, code, each->size) &&
+            memcmp(code, each->code, each->size) == 0)
+            return each;
+    return NULL;
 }
 
 bool cpu_step_from_signal(Registers *registers, View *view) {
-    uintptr_t pc = registers->values[REGISTER_PC];
-    uintptr_t context = registers->values[REGISTER_SP] + CONTEXT_ABOVE_SP;
+    const Trampoline *trampoline = trampoline_at(view, registers->values[REGISTER_PC]);
     gregset_t saved;
-    if (!(is_trampoline(view, pc) || is_trampoline(view, pc - (sizeof trampoline - 2))) ||
-        !VIEW_READ(view, context + offsetof(ucontext_t, uc_mcontext.gregs), &saved))
+    if (!trampoline ||
+        !VIEW_READ(view, registers->values[REGISTER_SP] + trampoline->registers_above_sp, &saved))
         return false;
     take_registers(registers, saved);
     return true;
@@ -110,7 +132,7 @@ bool cpu_follows_call(View *view, uintptr_t address) {
     // An indirect call is ff /2, two to seven bytes long.
     for (int size = 2; size <= 7; size++)
         if (end[-size] == 0xff && (end[1 - size] >> 3 & 7) == 2) return true;
-    return is_trampoline(view, address);
+    return trampoline_at(view, address);
 }
 
 #endif

@@ -3,6 +3,8 @@
 
 #include "unwind/eh_frame.h"
 
+#include "unwind/cpu.h"
+
 enum {
     PE_ABSPTR = 0x00,
     PE_ULEB128 = 0x01,
@@ -50,15 +52,25 @@ uintptr_t eh_frame_pointer(Stream *stream, uint8_t encoding) {
     return base + read_number(stream, encoding);
 }
 
-// The last entry that starts at or before `pc`, or zero. Linkers write one kind of table only.
+// Leaves the stream at the first row. Linkers write one kind of table only.
+static uint64_t read_header(Stream *stream) {
+    if (!stream->at) return 0;
+    uint8_t version = stream_byte(stream);
+    uint8_t section_encoding = stream_byte(stream), count_encoding = stream_byte(stream);
+    if (version != 1 || stream_byte(stream) != (PE_DATAREL | PE_SDATA4)) return 0;
+    read_number(stream, section_encoding);
+    return read_number(stream, count_encoding);
+}
+
+uint64_t eh_frame_count(View *view, uintptr_t header) {
+    return read_header(&(Stream){view, header, UINTPTR_MAX, false});
+}
+
+// The last entry that starts at or before `pc`, or zero.
 static uintptr_t search_table(View *view, uintptr_t header, uintptr_t pc) {
     Stream stream = {view, header, UINTPTR_MAX, false};
-    uint8_t version = stream_byte(&stream);
-    uint8_t section_encoding = stream_byte(&stream), count_encoding = stream_byte(&stream);
-    if (version != 1 || stream_byte(&stream) != (PE_DATAREL | PE_SDATA4)) return 0;
-    read_number(&stream, section_encoding);
     uintptr_t found = 0;
-    for (uint64_t low = 0, high = read_number(&stream, count_encoding); low < high;) {
+    for (uint64_t low = 0, high = read_header(&stream); low < high;) {
         uint64_t middle = low + (high - low) / 2;
         struct {
             int32_t start, entry;
@@ -74,13 +86,13 @@ static uintptr_t search_table(View *view, uintptr_t header, uintptr_t pc) {
     return found;
 }
 
-static Stream open_entry(View *view, uintptr_t address) {
+static Stream open_entry(const FrameSection *section, uintptr_t address) {
     // Far more than any function needs; it bounds the time that a corrupt entry can take.
     enum { LARGEST_ENTRY = 1 << 20 };
-    Stream stream = {view, address, UINTPTR_MAX, false};
+    Stream stream = {section->view, address, section->range.end, address < section->range.start};
     uint64_t size = stream_unsigned(&stream, 4);
+    stream.failed |= size > LARGEST_ENTRY || size > stream.end - stream.at;
     stream.end = stream.at + size;
-    stream.failed |= size > LARGEST_ENTRY;
     return stream;
 }
 
@@ -99,35 +111,49 @@ static void read_augmentation(Stream *stream, Stream letters, Fde *fde) {
 
 // Returns whether the entries that use this one carry augmentation data.
 static bool read_common_entry(Stream stream, Fde *fde) {
-    stream.failed |= stream_unsigned(&stream, 4) != 0;
+    enum { MOST_LETTERS = 16 };
+    stream.failed |= stream_unsigned(&stream, 4) != (stream.view ? 0 : UINT32_MAX);
     uint8_t version = stream_byte(&stream);
     Stream letters = stream;
-    while (stream_byte(&stream)) continue;
+    for (int count = 0; stream_byte(&stream); count++) stream.failed |= count == MOST_LETTERS;
+    letters.end = stream.at;
+    if (version >= 4) stream_skip(&stream, 2); // the sizes of an address and of a segment's number
     fde->code_alignment = stream_uleb(&stream);
     fde->data_alignment = stream_sleb(&stream);
     fde->return_register = version == 1 ? stream_byte(&stream) : stream_uleb(&stream);
     fde->pointer_encoding = PE_ABSPTR;
-    fde->is_signal_frame = false;
     uint8_t first_letter = stream_byte(&letters);
+    fde->is_signal_frame = first_letter == 'S';
     if (first_letter == 'z') read_augmentation(&stream, letters, fde);
-    stream.failed |= first_letter != 'z' && first_letter != 0;
+    stream.failed |= first_letter != 'z' && first_letter != 'S' && first_letter != 0;
     fde->common_instructions = stream;
     return first_letter == 'z';
 }
 
-bool eh_frame_find(View *view, uintptr_t header, uintptr_t pc, Fde *fde) {
-    uintptr_t address = header ? search_table(view, header, pc) : 0;
-    if (!address) return false;
-    Stream stream = open_entry(view, address);
-    uintptr_t common_entry = stream.at;
-    common_entry -= stream_unsigned(&stream, 4);
-    bool is_augmented = read_common_entry(open_entry(view, common_entry), fde);
-    fde->function_start = eh_frame_pointer(&stream, fde->pointer_encoding);
-    uint64_t function_size = read_number(&stream, fde->pointer_encoding);
+bool eh_frame_read(const FrameSection *section, uintptr_t address, Fde *fde) {
+    Stream stream = open_entry(section, address);
+    uintptr_t here = stream.at, distance = (uintptr_t)stream_unsigned(&stream, 4);
+    uintptr_t common_entry = section->view ? here - distance : section->range.start + distance;
+    if (distance == (section->view ? 0 : UINT32_MAX)) return false;
+    bool is_augmented = read_common_entry(open_entry(section, common_entry), fde);
+    fde->bias = section->bias;
+    fde->function_start = fde->bias + eh_frame_pointer(&stream, fde->pointer_encoding);
+    fde->function_start = cpu_instruction_address(fde->function_start);
+    fde->function_size = (uintptr_t)read_number(&stream, fde->pointer_encoding);
     if (is_augmented) stream_skip(&stream, stream_uleb(&stream));
     fde->instructions = stream;
-    return !stream.failed && !fde->common_instructions.failed && pc >= fde->function_start &&
-           pc - fde->function_start < function_size;
+    return !stream.failed && !fde->common_instructions.failed;
+}
+
+uintptr_t eh_frame_next(const FrameSection *section, uintptr_t address) {
+    Stream stream = open_entry(section, address);
+    return stream.failed ? 0 : stream.end;
+}
+
+bool eh_frame_find(View *view, uintptr_t header, uintptr_t pc, Fde *fde) {
+    uintptr_t address = search_table(view, header, pc);
+    FrameSection anywhere = {view, {0, UINTPTR_MAX}, 0};
+    return address && eh_frame_read(&anywhere, address, fde) && fde_covers(fde, pc);
 }
 
 #endif

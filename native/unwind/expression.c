@@ -3,8 +3,6 @@
 
 #include "unwind/expression.h"
 
-#include "unwind/stream.h"
-
 enum {
     OP_DEREF = 0x06,
     OP_CONST1U = 0x08, // then 1S, 2U, 2S and so on
@@ -50,6 +48,8 @@ enum { MOST_STEPS = 256 };
 // Any error sets `code.failed`.
 typedef struct {
     Stream code;
+    uintptr_t start;
+    View *view;
     const Registers *registers;
     uintptr_t stack[16];
     size_t depth;
@@ -77,8 +77,7 @@ static uintptr_t pop(Evaluation *run) {
 
 static uintptr_t load(Evaluation *run, size_t size) {
     uintptr_t value = 0;
-    return size <= sizeof value && view_read(run->code.view, pop(run), &value, size) ? value
-                                                                                     : fail(run);
+    return size <= sizeof value && view_read(run->view, pop(run), &value, size) ? value : fail(run);
 }
 
 static uintptr_t register_plus_offset(Evaluation *run, uint64_t number) {
@@ -168,6 +167,7 @@ static void execute(Evaluation *run, uint8_t opcode) {
     if (opcode == OP_SKIP || opcode == OP_BRA) {
         int64_t distance = stream_signed(&run->code, 2);
         if (opcode == OP_SKIP || pop(run)) run->code.at += (uintptr_t)distance;
+        if (run->code.at < run->start) fail(run);
     } else if (opcode == OP_DROP) {
         pop(run);
     } else if (opcode != OP_NOP) {
@@ -175,11 +175,12 @@ static void execute(Evaluation *run, uint8_t opcode) {
     }
 }
 
-bool expression_evaluate(View *view, uintptr_t address, const Registers *registers,
+bool expression_evaluate(Stream code, View *view, const Registers *registers,
                          const uintptr_t *first, uintptr_t *result) {
-    Evaluation run = {.code = {view, address, UINTPTR_MAX, false}, .registers = registers};
+    Evaluation run = {.code = code, .view = view, .registers = registers};
     uint64_t size = stream_uleb(&run.code);
-    run.code.end = run.code.at + size;
+    run.start = run.code.at;
+    run.code.end = run.start + size;
     if (first) push(&run, *first);
     for (int steps = 0; stream_has_more(&run.code); steps++) {
         if (steps == MOST_STEPS) return false;

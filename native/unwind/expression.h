@@ -3,7 +3,8 @@
 #pragma once
 
 #include "unwind/cpu.h"
+#include "unwind/stream.h"
 
-// `address` is that of the expression's length. Its stack starts with `*first`, if given.
-bool expression_evaluate(View *view, uintptr_t address, const Registers *registers,
+// `code` is at the expression's length. Its stack starts with `*first`, if given.
+bool expression_evaluate(Stream code, View *view, const Registers *registers,
                          const uintptr_t *first, uintptr_t *result);

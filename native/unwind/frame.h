@@ -7,7 +7,7 @@
 typedef enum {
     ORIGIN_NATIVE,
     ORIGIN_KERNEL,
-    ORIGIN_GENERATED,   // code in no module
+    ORIGIN_GENERATED,   // code in no module; `function` is its address
     ORIGIN_INTERPRETER, // native, and only the interpreter at work
     ORIGIN_PYTHON,
     ORIGIN_JAVA,

@@ -42,6 +42,13 @@ bool module_is_loaded(const Module *module, View *view, ModuleSearch *search) {
            is_still_listed(module, view, search);
 }
 
+bool module_starts_as(const Module *module, const Memory *file) {
+    uint8_t block[BLOCK_SIZE];
+    return module->build_id.size ||
+           (memory_read(file, 0, block, sizeof block) &&
+            digests_equal(digest_bytes((Digest){0}, block, sizeof block), module->first_block));
+}
+
 static void add_segment(Module *module, View *view, const ElfSegment *segment) {
     uintptr_t start = module->bias + segment->p_vaddr, end = start + segment->p_memsz;
     if (segment->p_type == PT_GNU_EH_FRAME) module->eh_frame_header = start;
@@ -93,7 +100,17 @@ static uintptr_t executable_segment(const Modules *modules, View *view, uint32_t
     return 0;
 }
 
-static uintptr_t find_rendezvous(View *view, uintptr_t dynamic) {
+// A static program does not list its own headers, but they follow the ELF header.
+static uintptr_t executable_bias(const Modules *modules, View *view) {
+    uintptr_t headers = executable_segment(modules, view, PT_PHDR);
+    if (!headers) headers = executable_segment(modules, view, PT_LOAD) + sizeof(ElfHeader);
+    return (modules->program_headers / BLOCK_SIZE - headers / BLOCK_SIZE) * BLOCK_SIZE;
+}
+
+static uintptr_t find_rendezvous(const Modules *modules, View *view) {
+    uintptr_t dynamic = executable_segment(modules, view, PT_DYNAMIC);
+    if (!dynamic) return 0;
+    dynamic += executable_bias(modules, view);
     ElfDynamic entry;
     for (size_t index = 0; index < MOST_DYNAMIC_ENTRIES; index++) {
         if (!VIEW_READ(view, dynamic + index * sizeof entry, &entry) || !entry.d_tag) break;
@@ -145,26 +162,30 @@ static bool try_library(View *view, const Neighbour *library, uintptr_t pc, Modu
            view_string(view, (uintptr_t)link.l_name, search->path, sizeof search->path);
 }
 
-static bool discover(const Modules *modules, View *view, uintptr_t pc, ModuleSearch *search) {
-    uintptr_t headers = executable_segment(modules, view, PT_PHDR);
-    uintptr_t bias = headers ? modules->program_headers - headers : 0;
-    if (describe(&search->module, view, bias, modules->program_headers,
-                 modules->program_header_count) &&
-        module_has_code_at(&search->module, pc)) {
-        search->module.is_executable = search->module.is_permanent = true;
-        search->path[0] = 0;
-        return true;
-    }
-    uintptr_t dynamic = bias + executable_segment(modules, view, PT_DYNAMIC);
-    Neighbour nearest[2];
-    find_neighbours(view, find_rendezvous(view, dynamic), pc, nearest);
-    return try_library(view, &nearest[ABOVE], pc, search) ||
-           try_library(view, &nearest[BELOW], pc, search);
+static bool describe_executable(const Modules *modules, View *view, ModuleSearch *search) {
+    bool is_readable = describe(&search->module, view, executable_bias(modules, view),
+                                modules->program_headers, modules->program_header_count);
+    search->module.is_executable = search->module.is_permanent = true;
+    search->path[0] = 0;
+    return is_readable;
 }
 
-static size_t count_entries(const Modules *modules) {
-    size_t count = modules->count;
-    return count < MOST_MODULES ? count : MOST_MODULES;
+static bool try_vdso(const Modules *modules, View *view, uintptr_t pc, ModuleSearch *search) {
+    static const char name[] = "linux-vdso.so.1";
+    struct link_map link = {.l_addr = modules->vdso_start};
+    if (!link.l_addr || !describe_library(&search->module, view, &link)) return false;
+    search->module.is_permanent = true;
+    memcpy(search->path, name, sizeof name);
+    return module_has_code_at(&search->module, pc);
+}
+
+static bool discover(const Modules *modules, View *view, uintptr_t pc, ModuleSearch *search) {
+    if (describe_executable(modules, view, search) && module_has_code_at(&search->module, pc))
+        return true;
+    Neighbour nearest[2];
+    find_neighbours(view, find_rendezvous(modules, view), pc, nearest);
+    return try_library(view, &nearest[ABOVE], pc, search) ||
+           try_library(view, &nearest[BELOW], pc, search) || try_vdso(modules, view, pc, search);
 }
 
 static bool is_reloaded_as(const Module *module, const ModuleSearch *search) {
@@ -175,7 +196,7 @@ static bool is_reloaded_as(const Module *module, const ModuleSearch *search) {
 
 // Two threads may add the same module at once, which only wastes an entry.
 static size_t add(Modules *modules, const ModuleSearch *search) {
-    for (size_t index = count_entries(modules); index-- > 0;)
+    for (size_t index = modules_count(modules); index-- > 0;)
         if (is_reloaded_as(&modules->entries[index], search)) {
             modules->entries[index].link = search->module.link;
             return index;
@@ -193,7 +214,7 @@ static size_t add(Modules *modules, const ModuleSearch *search) {
 }
 
 size_t modules_find(Modules *modules, View *view, ModuleSearch *search, uintptr_t pc) {
-    for (size_t index = count_entries(modules); index-- > 0;) {
+    for (size_t index = modules_count(modules); index-- > 0;) {
         const Module *module = &modules->entries[index];
         if (module->is_ready && module_has_code_at(module, pc) &&
             module_is_loaded(module, view, search))
@@ -205,6 +226,22 @@ size_t modules_find(Modules *modules, View *view, ModuleSearch *search, uintptr_
     size_t index = discover(modules, view, pc, search) ? add(modules, search) : NO_MODULE;
     if (index == NO_MODULE) *stray = block;
     return index;
+}
+
+void modules_survey(Modules *modules, View *view, ModuleSearch *search,
+                    bool (*is_wanted)(const Module *module, View *view)) {
+    const Module *found = &search->module;
+    if (describe_executable(modules, view, search) && is_wanted(found, view))
+        modules_find(modules, view, search, found->code_start);
+    struct r_debug list;
+    struct link_map link;
+    if (!VIEW_READ(view, find_rendezvous(modules, view), &list) ||
+        !VIEW_READ(view, (uintptr_t)list.r_map, &link)) // the executable's
+        return;
+    for (size_t count = 0; count < MOST_LINKS && VIEW_READ(view, (uintptr_t)link.l_next, &link);
+         count++)
+        if (describe_library(&search->module, view, &link) && is_wanted(found, view))
+            modules_find(modules, view, search, found->code_start);
 }
 
 void modules_forget_strays(Modules *modules) {

@@ -30,6 +30,8 @@ typedef struct {
     // Without a build id, the fingerprint is its first block and its path in the loader's entry.
     Digest first_block;
     atomic_uintptr_t link;
+    struct FileTables *_Atomic tables; // null if it has none, or until its file is read
+    bool is_file_read;
     const char *path; // as the loader has it: empty for the executable, and maybe relative
 } Module;
 
@@ -38,6 +40,8 @@ enum { MOST_MODULES = 4096, NO_MODULE = MOST_MODULES };
 typedef struct {
     uintptr_t program_headers; // the executable's, from the auxiliary vector
     size_t program_header_count;
+    uintptr_t vdso_start; // likewise; needed only if the target has no dynamic loader
+    bool is_surveyed;
     atomic_size_t count, paths_size;
     // Blocks of code lately found to be in no module, to spare each walk through them a search.
     atomic_uintptr_t strays[1024];
@@ -56,9 +60,26 @@ size_t modules_find(Modules *modules, View *view, ModuleSearch *search, uintptr_
 
 bool module_is_loaded(const Module *module, View *view, ModuleSearch *search);
 
+// Whether the file starts as the module does, if it has no build id to tell by.
+bool module_starts_as(const Module *module, const Memory *file);
+
+// Adds those of the loaded modules that are wanted.
+void modules_survey(Modules *modules, View *view, ModuleSearch *search,
+                    bool (*is_wanted)(const Module *module, View *view));
+
+static inline size_t modules_count(const Modules *modules) {
+    size_t count = modules->count;
+    return count < MOST_MODULES ? count : MOST_MODULES;
+}
+
 // Call now and then: a library may have been loaded where stray code was.
 void modules_forget_strays(Modules *modules);
 
 static inline bool module_has_code_at(const Module *module, uintptr_t pc) {
     return pc >= module->code_start && pc < module->code_end;
+}
+
+static inline bool module_has_entry_code_at(const Module *module, uintptr_t pc) {
+    enum { ENTRY_CODE_SIZE = 128 };
+    return pc - module->entry < ENTRY_CODE_SIZE;
 }

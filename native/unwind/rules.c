@@ -4,20 +4,39 @@
 #include "unwind/rules.h"
 
 #include "unwind/exidx.h"
+#include "unwind/file_tables.h"
+
+enum { SMALLEST_START = 44 };
 
 typedef struct {
     RuleKind kind;
     uintptr_t function;
-    bool is_for_calls_only;
+    bool is_for_calls_only, awaits_tables;
 } Finding;
+
+static Finding run_entry(CfiMachine *machine, uintptr_t pc, Rule *rule) {
+    return (Finding){.kind = cfi_rule(machine, pc, rule) ? RULE_FULL : RULE_CORRUPT,
+                     .function = machine->fde.function_start};
+}
 
 static Finding decode(CfiMachine *machine, View *view, const Module *module, uintptr_t pc,
                       Rule *rule) {
     if (module->is_permanent) view_pin(view, (Range){module->start, module->end});
-    if (eh_frame_find(view, module->eh_frame_header, pc, &machine->fde))
-        return (Finding){cfi_rule(machine, pc, rule) ? RULE_FULL : RULE_CORRUPT,
-                         machine->fde.function_start, false};
-    return (Finding){exidx_rule(view, module->exidx, pc, rule), pc, true};
+    const FileTables *tables = module->tables;
+    Fde *fde = &machine->fde;
+    if (eh_frame_find(view, module->eh_frame_header, pc, fde)) return run_entry(machine, pc, rule);
+    Finding found = {RULE_ABSENT, pc, false, !tables};
+    // Before `.debug_frame`, in which Go does not tell where stacks begin or switch.
+    if (tables)
+        found.kind = go_table_rule(&tables->go, view, module->bias, pc, &found.function, rule);
+    if (found.kind != RULE_ABSENT || found.function != pc) return found;
+    if (tables && file_tables_find(tables, view, module->bias, pc, fde))
+        return run_entry(machine, pc, rule);
+    found.kind = exidx_rule(view, module->exidx, pc, rule);
+    found.is_for_calls_only = true;
+    // ARM's `_start` has neither a rule nor a size.
+    if (pc - module->entry < SMALLEST_START) found.function = module->entry;
+    return found;
 }
 
 const CachedRule *rules_learn(RuleCache *cache, View *view, const Modules *modules, size_t index,
@@ -36,6 +55,7 @@ const CachedRule *rules_learn(RuleCache *cache, View *view, const Modules *modul
                           .kind = kind,
                           .is_permanent = module->is_permanent,
                           .is_for_calls_only = found.is_for_calls_only,
+                          .awaits_tables = found.awaits_tables,
                           .module = (uint16_t)index,
                           .offset = (uint32_t)(pc - module->start),
                           .function = (uint32_t)(found.function - module->start),

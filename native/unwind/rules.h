@@ -11,6 +11,7 @@ typedef struct {
     uint8_t kind : 3;
     bool is_permanent : 1; // as its module is
     bool is_for_calls_only : 1;
+    bool awaits_tables : 1; // its file may have a better rule
     uint16_t module;
     uint32_t offset, function; // as in a frame
     uint64_t pc;

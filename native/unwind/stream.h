@@ -5,7 +5,7 @@
 #include "unwind/memory.h"
 
 typedef struct {
-    View *view;
+    View *view; // or null for a buffer of our own, which must hold all from `at` to `end`
     uintptr_t at, end;
     bool failed;
 } Stream;
@@ -24,7 +24,11 @@ static inline uint64_t stream_unsigned(Stream *stream, size_t size) {
     uint64_t value = 0;
     uintptr_t at = stream->at;
     stream_skip(stream, size);
-    stream->failed = stream->failed || !view_read(stream->view, at, &value, size);
+    if (stream->failed) return 0;
+    if (stream->view)
+        stream->failed = !view_read(stream->view, at, &value, size);
+    else
+        copy_unchecked(&value, (const void *)at, size);
     return stream->failed ? 0 : value;
 }
 

@@ -4,49 +4,26 @@
 #include "unwind/symbols.h"
 
 #include "sampler/pages.h"
-#include "unwind/cpu.h"
+#include "unwind/go_table.h"
 
 // Stubs have no symbols in any file, so each of their sections gets this one.
 static const char PLT_NAME[] = "[plt]";
 enum { MAX_PLT_SECTIONS = 4 };
 
-static bool has_build_id(const Memory *file, const ElfHeader *header, const BuildId *expected) {
-    BuildId id = {0};
-    ElfSegment segment;
-    for (size_t index = 0; index < header->e_phnum && !id.size; index++)
-        if (memory_read(file, header->e_phoff + index * sizeof segment, &segment, sizeof segment) &&
-            segment.p_type == PT_NOTE)
-            elf_find_build_id(file, segment.p_offset, &segment, &id);
-    return id.size == expected->size && memcmp(id.bytes, expected->bytes, id.size) == 0;
-}
-
-static bool read_section(const Memory *file, const ElfHeader *header, size_t index,
-                         ElfSection *section) {
-    return index < header->e_shnum &&
-           memory_read(file, header->e_shoff + index * sizeof *section, section, sizeof *section);
-}
-
-static bool find_section(const Memory *file, const ElfHeader *header, uint32_t type,
-                         ElfSection *section) {
-    for (size_t index = 0; read_section(file, header, index, section); index++)
+static bool find_section(const ElfFile *file, uint32_t type, ElfSection *section) {
+    for (size_t index = 0; elf_file_section(file, index, section); index++)
         if (section->sh_type == type) return true;
     return false;
 }
 
-// Checked before a size in the file is believed.
-static bool is_inside_file(const Memory *file, const ElfSection *section) {
-    char last;
-    return section->sh_size && section->sh_size < UINT32_MAX &&
-           memory_read(file, section->sh_offset + section->sh_size - 1, &last, 1);
-}
-
-static bool read_names(Symbols *symbols, const Memory *file, const ElfSection *section) {
-    // The file's last name is sure to end, and the PLT's follows it.
-    symbols->names_size = section->sh_size + 1 + sizeof PLT_NAME;
+// The file's last name is sure to end, and the PLT's follows it.
+static bool allocate(Symbols *symbols, size_t count, size_t names_size) {
+    symbols->names_size = names_size + 1 + sizeof PLT_NAME;
+    symbols->capacity = count + MAX_PLT_SECTIONS;
     symbols->names = pages_allocate(symbols->names_size);
-    if (!symbols->names) return false;
-    memcpy(symbols->names + section->sh_size + 1, PLT_NAME, sizeof PLT_NAME);
-    return memory_read(file, section->sh_offset, symbols->names, section->sh_size);
+    symbols->entries = pages_allocate(symbols->capacity * sizeof(Symbol));
+    if (symbols->names) memcpy(symbols->names + names_size + 1, PLT_NAME, sizeof PLT_NAME);
+    return symbols->names && symbols->entries;
 }
 
 static bool is_named_function(const Symbols *symbols, const ElfSymbol *symbol) {
@@ -55,61 +32,54 @@ static bool is_named_function(const Symbols *symbols, const ElfSymbol *symbol) {
            symbol->st_name < symbols->names_size && symbols->names[symbol->st_name];
 }
 
-static bool read_entries(Symbols *symbols, const Memory *file, const ElfSection *section) {
-    size_t total = section->sh_size / sizeof(ElfSymbol);
-    symbols->capacity = total + MAX_PLT_SECTIONS;
-    symbols->entries = pages_allocate(symbols->capacity * sizeof(Symbol));
-    if (!symbols->entries) return false;
+static bool read_table(Symbols *symbols, const ElfFile *file, const ElfSection *table) {
+    size_t total = table->sh_size / sizeof(ElfSymbol);
+    ElfSection names;
+    if (!elf_file_holds(file, table) || !elf_file_section(file, table->sh_link, &names) ||
+        !elf_file_holds(file, &names) || !allocate(symbols, total, names.sh_size) ||
+        !memory_read(file->memory, names.sh_offset, symbols->names, names.sh_size))
+        return false;
     ElfSymbol batch[512];
     for (size_t first = 0; first < total; first += LENGTH(batch)) {
         size_t count = total - first;
         if (count > LENGTH(batch)) count = LENGTH(batch);
-        if (!memory_read(file, section->sh_offset + first * sizeof *batch, batch,
+        if (!memory_read(file->memory, table->sh_offset + first * sizeof *batch, batch,
                          count * sizeof *batch))
             return false;
         for (const ElfSymbol *each = batch; each < batch + count; each++)
             if (is_named_function(symbols, each))
                 symbols->entries[symbols->count++] =
-                    (Symbol){cpu_instruction_address(each->st_value), (uint32_t)each->st_size,
-                             each->st_name};
+                    (Symbol){cpu_instruction_address(each->st_value),
+                             (uint32_t)each->st_size,
+                             {each->st_name}};
     }
     return true;
 }
 
-static void add_plt_sections(Symbols *symbols, const Memory *file, const ElfHeader *header) {
-    ElfSection names, section;
-    if (!read_section(file, header, header->e_shstrndx, &names)) return;
+static bool read_go_table(Symbols *symbols, const ElfFile *file, const GoTable *table) {
+    size_t names_size = table->names_end - table->names;
+    if (!allocate(symbols, table->function_count, names_size) ||
+        !memory_read(file->memory, table->file_offset + table->names, symbols->names, names_size))
+        return false;
+    View view;
+    view_reset(&view, file->memory);
+    GoFunction function;
+    for (size_t index = 0; index < table->function_count; index++)
+        if (go_table_function(table, &view, table->file_offset, index, &function) &&
+            function.name < names_size)
+            symbols->entries[symbols->count++] = (Symbol){
+                table->text + function.start, function.end - function.start, {function.name}};
+    return true;
+}
+
+static void add_plt_sections(Symbols *symbols, const ElfFile *file) {
     uint32_t plt_name = (uint32_t)(symbols->names_size - sizeof PLT_NAME);
-    for (size_t index = 0; read_section(file, header, index, &section); index++) {
-        char name[4];
+    ElfSection section;
+    for (size_t index = 0; elf_file_section(file, index, &section); index++)
         if (symbols->count < symbols->capacity && section.sh_flags & SHF_EXECINSTR &&
-            memory_read(file, names.sh_offset + section.sh_name, name, sizeof name) &&
-            memcmp(name, ".plt", sizeof name) == 0)
+            elf_file_name_starts(file, &section, ".plt", strlen(".plt")))
             symbols->entries[symbols->count++] =
-                (Symbol){section.sh_addr, (uint32_t)section.sh_size, plt_name};
-    }
-}
-
-// A radix sort, since qsort calls malloc. The number of passes is even, so it ends where it began.
-static bool sort_by_address(Symbols *symbols) {
-    size_t size = symbols->capacity * sizeof(Symbol);
-    Symbol *from = symbols->entries, *to = pages_allocate(size);
-    if (!to) return false;
-    uint64_t used_bits = 0;
-    for (size_t index = 0; index < symbols->count; index++) used_bits |= from[index].address;
-    for (unsigned shift = 0; shift < (used_bits >> 32 ? 64 : 32); shift += 8) {
-        size_t starts[257] = {0};
-        for (size_t index = 0; index < symbols->count; index++)
-            starts[(from[index].address >> shift & 255) + 1]++;
-        for (size_t digit = 1; digit < 256; digit++) starts[digit] += starts[digit - 1];
-        for (size_t index = 0; index < symbols->count; index++)
-            to[starts[from[index].address >> shift & 255]++] = from[index];
-        Symbol *sorted = to;
-        to = from;
-        from = sorted;
-    }
-    pages_free(to, size);
-    return true;
+                (Symbol){section.sh_addr, (uint32_t)section.sh_size, {plt_name}};
 }
 
 // Of a function's aliases, people know `malloc` rather than `__libc_malloc`.
@@ -135,20 +105,19 @@ static void merge_aliases(Symbols *symbols) {
     symbols->count = kept;
 }
 
-bool symbols_load(Symbols *symbols, const Memory *file, const BuildId *expected) {
-    ElfHeader header;
-    if (!memory_read(file, 0, &header, sizeof header) || !elf_is_native(&header) ||
-        !has_build_id(file, &header, expected))
-        return false;
-    ElfSection table, names;
-    if (!find_section(file, &header, SHT_SYMTAB, &table) &&
-        !find_section(file, &header, SHT_DYNSYM, &table))
-        return true;
-    if (is_inside_file(file, &table) && read_section(file, &header, table.sh_link, &names) &&
-        is_inside_file(file, &names) && read_names(symbols, file, &names) &&
-        read_entries(symbols, file, &table)) {
-        add_plt_sections(symbols, file, &header);
-        if (sort_by_address(symbols)) {
+static bool read_any_table(Symbols *symbols, const ElfFile *file) {
+    ElfSection table;
+    GoTable go;
+    if (find_section(file, SHT_SYMTAB, &table)) return read_table(symbols, file, &table);
+    if (go_table_locate(file, &go)) return read_go_table(symbols, file, &go);
+    return !find_section(file, SHT_DYNSYM, &table) || read_table(symbols, file, &table);
+}
+
+bool symbols_load(Symbols *symbols, const Memory *memory, const BuildId *expected) {
+    ElfFile file;
+    if (elf_file_open(&file, memory, expected) && read_any_table(symbols, &file)) {
+        add_plt_sections(symbols, &file);
+        if (spans_sort(symbols->entries, symbols->count)) {
             merge_aliases(symbols);
             return true;
         }
@@ -164,16 +133,8 @@ void symbols_free(Symbols *symbols) {
 }
 
 const Symbol *symbols_find(const Symbols *symbols, uintptr_t address, uintptr_t function_start) {
-    size_t low = 0;
-    for (size_t high = symbols->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (symbols->entries[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (!low) return NULL;
-    const Symbol *nearest = &symbols->entries[low - 1];
+    const Symbol *nearest = spans_find(symbols->entries, symbols->count, address);
+    if (!nearest) return NULL;
     bool covers = address - nearest->address < nearest->size;
     return covers || nearest->address == function_start ? nearest : NULL;
 }

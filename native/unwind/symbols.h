@@ -2,12 +2,9 @@
 #pragma once
 
 #include "unwind/elf_image.h"
+#include "unwind/spans.h"
 
-typedef struct {
-    uintptr_t address; // as in the file
-    uint32_t size;
-    uint32_t name; // an offset into `names`
-} Symbol;
+typedef Span Symbol;
 
 // Zero is an empty table.
 typedef struct {
@@ -17,9 +14,9 @@ typedef struct {
     size_t names_size;
 } Symbols;
 
-// Takes `.symtab`, or else `.dynsym`. False, with the table left empty, if the file is unreadable
-// or is not the one with that build id.
-bool symbols_load(Symbols *symbols, const Memory *file, const BuildId *expected);
+// Takes `.symtab`, or else Go's table, or else `.dynsym`. False, with the table left empty, if the
+// file is unreadable or is not the one with that build id.
+bool symbols_load(Symbols *symbols, const Memory *memory, const BuildId *expected);
 void symbols_free(Symbols *symbols);
 
 // The symbol that covers `address`, or else one that starts at `function_start`, or null.

@@ -40,6 +40,8 @@ OFF_THE_FAST_PATH static size_t find_module(Walker *walker, uintptr_t pc) {
 // Null for code in no module.
 static const CachedRule *find_rule(Walker *walker, uintptr_t pc) {
     const CachedRule *cached = rules_recall(&walker->rules, pc);
+    if (cached && cached->awaits_tables && walker->modules->entries[cached->module].tables)
+        cached = NULL;
     if (cached && (cached->is_permanent || is_loaded(walker, cached->module))) return cached;
     size_t module = find_module(walker, pc);
     if (module == NO_MODULE) return NULL;
@@ -73,6 +75,8 @@ static bool has_vague_stack_pointer(const Walker *walker) {
 OFF_THE_FAST_PATH static WalkState step_by_full_rule(Walker *walker, const CachedRule *cached) {
     const Rule *rule = rules_in_full(&walker->rules, &walker->view, walker->modules, cached);
     if (!rule) return WALK_BAD_UNWIND_INFO;
+    if (rule->ends_at_null_frame && !walker->registers.values[REGISTER_FP])
+        return WALK_REACHED_ROOT;
     // Some tables for a signal's frame leave out registers.
     if (rule->is_signal_frame && cpu_step_from_signal(&walker->registers, &walker->view))
         return arrive(walker, true);
@@ -125,8 +129,7 @@ static WalkState step_by_guess(Walker *walker, WalkState failure) {
 // A null frame pointer ends a chain of them. It is also all that marks the dynamic loader's entry
 // code, which runs the constructors of libraries.
 static bool is_root_without_rule(Walker *walker, const Module *module, uintptr_t pc) {
-    enum { ENTRY_CODE_SIZE = 128 };
-    bool is_in_entry_code = !walker->is_interrupted && pc - module->entry < ENTRY_CODE_SIZE;
+    bool is_in_entry_code = !walker->is_interrupted && module_has_entry_code_at(module, pc);
     return (!walker->registers.values[REGISTER_FP] && (walker->is_chained || is_in_entry_code)) ||
            cpu_exits_at(&walker->view, walker->registers.values[REGISTER_PC]);
 }
@@ -165,7 +168,7 @@ bool walker_next(Walker *walker, Frame *frame) {
     uintptr_t address = cpu_instruction_address(pc) - !walker->is_interrupted;
     const CachedRule *cached = find_rule(walker, address);
     *frame = cached ? (Frame){ORIGIN_NATIVE, cached->module, cached->offset, cached->function}
-                    : (Frame){.module = NO_MODULE};
+                    : (Frame){ORIGIN_GENERATED, NO_MODULE, 0, address};
     walker->state = step(walker, cached);
 
     // The landmark moves at each power of two, so a loop of any length comes back to it.

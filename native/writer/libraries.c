@@ -37,18 +37,12 @@ static void find_mapped_path(const Libraries *libraries, uintptr_t address, char
         path[length - mark_length] = 0;
 }
 
-static bool starts_as_module_does(const Memory *file, const Module *module) {
-    uint8_t block[BLOCK_SIZE];
-    return memory_read(file, 0, block, sizeof block) &&
-           digests_equal(digest_bytes((Digest){0}, block, sizeof block), module->first_block);
-}
-
 // A file that was replaced since it was loaded would give wrong names, so it is refused.
 static bool load_from(Library *library, const Module *module, const char *path) {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0) return false;
     Memory file = file_memory(fd);
-    bool loaded = (module->build_id.size || starts_as_module_does(&file, module)) &&
+    bool loaded = module_starts_as(module, &file) &&
                   symbols_load(&library->symbols, &file, &module->build_id);
     close(fd);
     return loaded;
@@ -109,6 +103,7 @@ const Library *libraries_get(Libraries *libraries, const Modules *modules, size_
 }
 
 void libraries_free(Libraries *libraries) {
+    perf_map_free(&libraries->generated);
     while (libraries->count) {
         Library *library = libraries->entries[--libraries->count];
         symbols_free(&library->symbols);

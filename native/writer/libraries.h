@@ -4,6 +4,7 @@
 
 #include "unwind/modules.h"
 #include "unwind/symbols.h"
+#include "writer/perf_map.h"
 
 typedef struct {
     Digest identity;
@@ -19,6 +20,7 @@ typedef struct {
     const char *proc_folder; // the target's, such as /proc/thread-self
     uintptr_t vdso_start;
     Memory vdso;
+    PerfMap generated; // for the code that is in no file
     size_t count;
     Library *entries[MOST_MODULES];
     Library *of_module[MOST_MODULES];

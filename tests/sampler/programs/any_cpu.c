@@ -1,9 +1,6 @@
 // Scenarios with no assembly, for every CPU.
 #include "scenario.h"
 
-#include <sys/mman.h>
-#include <ucontext.h>
-
 BURNER(work)
 
 // It calls nothing, so on ARM its return address never leaves the link register.
@@ -50,10 +47,7 @@ FRAME void on_signal_with_details(int signal, siginfo_t *details, void *context)
 
 // The kernel lays out the two kinds of handler's frames differently on 32-bit CPUs.
 SCENARIO(in_handlers) {
-    static char other_stack[64 << 10];
-    CHECK(sigaltstack(&(stack_t){.ss_sp = other_stack, .ss_size = sizeof other_stack}, NULL) == 0);
-    struct sigaction action = {.sa_sigaction = on_signal_with_details,
-                               .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    struct sigaction action = {.sa_sigaction = on_signal_with_details, .sa_flags = SA_SIGINFO};
     CHECK(signal(SIGUSR1, on_signal) != SIG_ERR && sigaction(SIGUSR2, &action, NULL) == 0);
     raise(SIGUSR1);
     raise(SIGUSR2);

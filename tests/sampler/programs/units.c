@@ -60,7 +60,8 @@ static uintptr_t evaluate(uintptr_t pc, const uint8_t *code, size_t size) {
     place(code, size);
     Registers registers = registers_at(pc);
     uintptr_t result;
-    return expression_evaluate(&view, FAKE_START, &registers, NULL, &result) ? result : FAILS;
+    Stream stream = {&view, FAKE_START, UINTPTR_MAX, false};
+    return expression_evaluate(stream, &view, &registers, NULL, &result) ? result : FAILS;
 }
 
 SCENARIO(expressions) {
