@@ -24,6 +24,7 @@
 #include "sampler/signals.h"
 #include "sampler/threads.h"
 #include "sampler/writer_thread.h"
+#include "unwind/file_tables.h"
 
 typedef struct {
     Modules modules;
@@ -52,6 +53,8 @@ static void gather(Recording *recording, bool is_ending) {
     signals_reclaim();
     threads_review(writer_thread_cpu_ns(), is_ending);
     modules_forget_strays(&session.tables->modules);
+    Memory memory = own_memory(0);
+    file_tables_update(&session.tables->modules, &memory, recording->libraries.proc_folder);
     engines_gather(recording, is_ending);
     collector_drain(recording);
     shortfalls_drain(recording, run_log);
@@ -149,6 +152,7 @@ static bool create_tables(void) {
 
 static void free_tables(void) {
     collector_close();
+    file_tables_free(&session.tables->modules);
     recording_free(&session.tables->recording);
     pages_free(session.tables, sizeof *session.tables);
 }

@@ -153,6 +153,8 @@ static void put_named_frame(Recording *recording, const Frame *frame, Bytes *sta
 uint32_t intern_stack(Recording *recording, const Sample *sample, const Frame *frames) {
     Digest key = digest_bytes((Digest){.low = sample->is_truncated}, frames,
                               sample->frame_count * sizeof *frames);
+    key = perf_map_identify(&recording->libraries.generated, key, sample->ticks, frames,
+                            sample->frame_count);
     uint32_t id;
     if (!ids_claim(&recording->stacks, key, recording->chunk, &id)) return id;
     Bytes *stack = begin_constant(recording, POOL_STACK, id);

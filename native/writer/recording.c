@@ -70,6 +70,8 @@ void recording_open_chunk(Recording *recording) {
 void recording_start(Recording *recording) {
     recording->flush_ticks = now_ns();
     recording->file.epoch_offset_ns = clock_ns(CLOCK_REALTIME) - recording->flush_ticks;
+    recording->namers[ORIGIN_GENERATED] = perf_map_start(
+        &recording->libraries.generated, recording->libraries.proc_folder, recording->subject.pid);
     recording_open_chunk(recording);
 }
 
