@@ -12,6 +12,7 @@
 
 #include "engines/engines.h"
 #include "sampler/collector.h"
+#include "sampler/crashes.h"
 #include "sampler/credentials.h"
 #include "sampler/hooks.h"
 #include "sampler/journal.h"
@@ -57,6 +58,7 @@ static void gather(Recording *recording, bool is_ending) {
     file_tables_update(&session.tables->modules, &memory, recording->libraries.proc_folder);
     engines_gather(recording, is_ending);
     collector_drain(recording);
+    engines_follow_up(recording);
     shortfalls_drain(recording, run_log);
 }
 
@@ -191,6 +193,7 @@ static bool begin(Origin origin, Failure *failure) {
         free_tables();
         return false;
     }
+    crashes_start();
     signals_borrow(&(SignalClient){real_sigaction, session_take_signal, threads_change_signal});
     threads_start(signals_sampling_signal(), origin.counted_cpu_ns, on_last_thread_exit);
     engines_start(&session.options);
@@ -209,12 +212,17 @@ static void forget_parent(void) {
     journal_forget();
 }
 
+static void return_signals(void) {
+    crashes_stop();
+    signals_return();
+}
+
 static void end(JournalStep step) {
     session.stop = step;
     writer_thread_stop();
     stop_sampling();
     session.pid = 0;
-    signals_return();
+    return_signals();
     hooks_remove();
     free_tables();
 }
@@ -227,7 +235,7 @@ static bool start(const Options *options, Origin origin, Failure *failure) {
     // It was forked where no hook saw it.
     if (session.last_pid && session.last_pid != getpid()) {
         forget_parent();
-        signals_return();
+        return_signals();
     }
     session.options = *options;
     bool is_fully_hooked = hooks_install(options), has_other_threads = procfs_thread_count() > 1;
@@ -303,6 +311,7 @@ const Options *session_options(void) {
 void session_prepare_end(void) {
     if (!session_is_here()) return;
     int saved_errno = errno;
+    crashes_let_finish();
     session.endings++;
     writer_thread_await_round();
     errno = saved_errno;
@@ -327,7 +336,7 @@ void session_restart_in_child(void) {
     Failure unsaid;
     if (!parent_records || !session.options.follows_children ||
         !begin((Origin){.may_be_part = true}, &unsaid))
-        signals_return();
+        return_signals();
 }
 
 void session_end_main_thread(void) {

@@ -7,14 +7,21 @@
 #include <stdio.h>
 
 static const char *const loss_names[LOSS_COUNT] = {
-    [LOSS_PROCESS_START] = "process starting", [LOSS_UNWATCHED_THREAD] = "thread not watched",
-    [LOSS_NO_TIMER] = "no timer available",    [LOSS_SIGNAL_BLOCKED] = "signal blocked",
-    [LOSS_THREAD_END] = "thread ended first",  [LOSS_BUFFER_FULL] = "buffer full",
+    [LOSS_PROCESS_START] = "process starting",
+    [LOSS_UNWATCHED_THREAD] = "thread not watched",
+    [LOSS_NO_TIMER] = "no timer available",
+    [LOSS_SIGNAL_BLOCKED] = "signal blocked",
+    [LOSS_THREAD_END] = "thread ended first",
+    [LOSS_BUFFER_FULL] = "buffer full",
+    [LOSS_WALL] = "wall: runnable, but never caught running",
+    [LOSS_PERF_EVENT] = "perf event: thread not caught in time",
 };
 
 static const char *const walk_names[WALK_STATE_COUNT] = {
     [WALK_TOO_DEEP] = "too deep",
     [WALK_INTERPRETER_BUSY] = "Python between frames",
+    [WALK_DEOPTIMIZING] = "deoptimizing",
+    [WALK_BAD_JAVA_FRAME] = "bad Java frame",
     [WALK_UNKNOWN_CODE] = "code in no module",
     [WALK_NO_UNWIND_INFO] = "no unwind information",
     [WALK_BAD_UNWIND_INFO] = "bad unwind information",
