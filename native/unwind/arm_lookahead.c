@@ -1,5 +1,5 @@
 // Finds the caller of 32-bit ARM or Thumb code by following it to its return, and modelling only
-// what it does to the stack.
+// what it does to the stack. For code that never returns, the prologue serves instead.
 #include "sampler/platform.h"
 #if HAS_SAMPLER && defined(__arm__)
 
@@ -266,20 +266,60 @@ static void run_instruction(Path *path) {
         run_long_thumb(path, code << 16 | fetch(path, 2));
 }
 
+static bool accept(const Path *path, Registers *registers) {
+    if (path->state != RETURNED || !register_is_known(&path->registers, SP) ||
+        value_of(path, SP) < registers->values[SP] ||
+        !cpu_follows_call(path->view, value_of(path, PC)))
+        return false;
+    *registers = path->registers;
+    return true;
+}
+
 bool cpu_step_by_looking_ahead(Registers *registers, View *view, bool interrupted) {
     for (unsigned attempt = 0; attempt < MOST_PATHS; attempt++) {
         Path path = {.view = view, .registers = *registers, .chance = attempt};
         if (!interrupted) call(&path);
         for (int count = 0; count < MOST_INSTRUCTIONS && path.state == RUNNING; count++)
             run_instruction(&path);
-        if (path.state == RETURNED && register_is_known(&path.registers, SP) &&
-            value_of(&path, SP) >= registers->values[SP] &&
-            cpu_follows_call(view, value_of(&path, PC))) {
-            *registers = path.registers;
-            return true;
-        }
+        if (accept(&path, registers)) return true;
     }
     return false;
+}
+
+// The registers that the instruction pushes, if lr is one of them; else zero.
+static unsigned prologue_list(View *view, uintptr_t pc) {
+    uint32_t code;
+    if (!VIEW_READ(view, cpu_instruction_address(pc), &code)) return 0;
+    if (pc & 1 && (code & 0xff00) == 0xb500) return bits(code, 0, 8) | 1 << LR;
+    if (pc & 1) code = rotate_right(code, 16);
+    return (code & 0xffffe000) == 0xe92d4000 ? bits(code, 0, 16) : 0;
+}
+
+// How far the code from `pc` to the first call moves the stack pointer down.
+static uintptr_t frame_size(View *view, uintptr_t pc) {
+    enum { LONGEST_PROLOGUE = 32 };
+    Path path = {.view = view, .registers = {.values[PC] = pc, .known = 1 << SP | 1 << LR}};
+    intptr_t lowest = 0;
+    for (int count = 0; count < LONGEST_PROLOGUE && register_is_known(&path.registers, LR) &&
+                        register_is_known(&path.registers, SP) && path.state == RUNNING;
+         count++) {
+        if ((intptr_t)value_of(&path, SP) < lowest) lowest = (intptr_t)value_of(&path, SP);
+        run_instruction(&path);
+    }
+    return (uintptr_t)-lowest;
+}
+
+bool cpu_step_by_looking_back(Registers *registers, View *view) {
+    uintptr_t pc = registers->values[PC];
+    unsigned list = 0;
+    for (int count = 0; !list && count < MOST_INSTRUCTIONS; count++)
+        list = prologue_list(view, pc -= pc & 1 ? 2 : 4);
+    if (!list) return false;
+    Path path = {.view = view, .registers = *registers};
+    add(&path, SP, SP, frame_size(view, pc) - (uintptr_t)__builtin_popcount(list) * WORD_SIZE);
+    pop(&path, list);
+    add(&path, PC, LR, 0);
+    return accept(&path, registers);
 }
 
 #endif

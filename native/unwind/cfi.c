@@ -148,10 +148,10 @@ static bool execute(CfiMachine *machine, Stream *in, Rule *rule) {
     }
 }
 
-static bool run(CfiMachine *machine, Stream *in, uintptr_t pc, Rule *rule) {
-    while (stream_has_more(in) && machine->location <= pc)
-        if (!execute(machine, in, rule)) return false;
-    return !in->failed;
+static bool run(CfiMachine *machine, Stream in, uintptr_t pc, Rule *rule) {
+    while (stream_has_more(&in) && machine->location <= pc)
+        if (!execute(machine, &in, rule)) return false;
+    return !in.failed;
 }
 
 bool cfi_rule(CfiMachine *machine, uintptr_t pc, Rule *rule) {
@@ -164,9 +164,9 @@ bool cfi_rule(CfiMachine *machine, uintptr_t pc, Rule *rule) {
                                       .is_in_copy = !fde->instructions.view};
     machine->location = fde->function_start;
     machine->remembered_count = 0;
-    if (!run(machine, &fde->common_instructions, pc, rule)) return false;
+    if (!run(machine, fde->common_instructions, pc, rule)) return false;
     machine->initial = *rule;
-    return run(machine, &fde->instructions, pc, rule);
+    return run(machine, fde->instructions, pc, rule);
 }
 
 // That it lies within its entry was checked when the rule was made.

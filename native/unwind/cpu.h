@@ -84,9 +84,12 @@ bool cpu_follows_call(View *view, uintptr_t address);
 // Steps to the caller by reading the code up to its return. False, with the registers unchanged, if
 // no path that was tried leads to just after a call.
 bool cpu_step_by_looking_ahead(Registers *registers, View *view, bool interrupted);
+// Likewise, by the nearest prologue before it.
+bool cpu_step_by_looking_back(Registers *registers, View *view);
 // Whether the thread ends here, as it does when its first function returns to `clone`.
 bool cpu_exits_at(View *view, uintptr_t pc);
 #else
 #define cpu_step_by_looking_ahead(registers, view, interrupted) false
+#define cpu_step_by_looking_back(registers, view) false
 #define cpu_exits_at(view, pc) false
 #endif

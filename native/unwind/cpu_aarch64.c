@@ -21,19 +21,42 @@ static bool is_trampoline(View *view, uintptr_t address) {
     return VIEW_READ(view, address, &code) && code[0] == 0xd2801168 && code[1] == 0xd4000001;
 }
 
+// The stack pointer may be only a lower bound. But the kernel points x29 at a copy of the
+// interrupted x29 and x30, by which the context below it can be told.
+static uintptr_t find_context(const Registers *registers, View *view) {
+    enum { LARGEST_FRAME = 64 << 10, ALIGNMENT = 16 };
+    uintptr_t lowest = registers->values[REGISTER_SP] + sizeof(siginfo_t);
+    uintptr_t fp = registers->values[REGISTER_FP], record[2], saved[2];
+    if (!VIEW_READ(view, fp, &record)) return lowest;
+    for (uintptr_t at = lowest; at < fp && at - lowest < LARGEST_FRAME; at += ALIGNMENT)
+        if (VIEW_READ(view, at + CONTEXT_REGISTERS + REGISTER_FP * sizeof *saved, &saved) &&
+            saved[0] == record[0] && saved[1] == record[1])
+            return at;
+    return lowest;
+}
+
 bool cpu_step_from_signal(Registers *registers, View *view) {
     uintptr_t pc = registers->values[REGISTER_PC];
-    uintptr_t context = registers->values[REGISTER_SP] + sizeof(siginfo_t);
     Registers saved = {.known = ALL_REGISTERS};
     if (!(is_trampoline(view, pc) || is_trampoline(view, pc - INSTRUCTION_SIZE)) ||
-        !VIEW_READ(view, context + CONTEXT_REGISTERS, &saved.values))
+        !VIEW_READ(view, find_context(registers, view) + CONTEXT_REGISTERS, &saved.values))
         return false;
     *registers = saved;
     return true;
 }
 
+// On its way to the loader, the PLT starts with stp x16, x30, [sp, #-16]!
+static bool follows_plt_push(View *view, uintptr_t pc) {
+    uint32_t code[4];
+    if (!VIEW_READ(view, pc - sizeof code, &code)) return false;
+    for (size_t each = 0; each < LENGTH(code); each++)
+        if (code[each] == 0xa9bf7bf0) return true;
+    return false;
+}
+
 bool cpu_step_from_leaf(Registers *registers, View *view) {
-    (void)view;
+    if (follows_plt_push(view, registers->values[REGISTER_PC]))
+        registers->values[REGISTER_SP] += 2 * WORD_SIZE;
     registers->values[REGISTER_PC] = cpu_plain_address(registers->values[REGISTER_RETURN]);
     return register_is_known(registers, REGISTER_RETURN);
 }

@@ -11,11 +11,33 @@ enum { SMALLEST_START = 44 };
 typedef struct {
     RuleKind kind;
     uintptr_t function;
-    bool is_for_calls_only, awaits_tables;
+    bool awaits_tables;
 } Finding;
 
+// On AArch64 the PLT pushes two words on its way to the loader, and glibc's table for the code that
+// it jumps to leaves them out of the frame. No other table saves the return address above the CFA.
+static bool is_lazy_binder(const Rule *rule) {
+    Saved link = rule->saved[REGISTER_RETURN];
+    return link.kind == SAVED_AT_OFFSET && link.operand == WORD_SIZE && !rule->is_signal_frame;
+}
+
+static void mend_lazy_binder(CfiMachine *machine, uintptr_t pc, Rule *rule) {
+    enum { PUSHED = 2 * WORD_SIZE, INSTRUCTION_SIZE = 4 };
+    // The table says so only from the second instruction on.
+    Rule second;
+    if (!is_lazy_binder(rule) &&
+        !(pc == machine->fde.function_start && cfi_rule(machine, pc + INSTRUCTION_SIZE, &second) &&
+          is_lazy_binder(&second)))
+        return;
+    rule->cfa_operand += PUSHED;
+    for (Saved *saved = rule->saved; saved < rule->saved + REGISTER_COUNT; saved++)
+        if (saved->kind == SAVED_AT_OFFSET) saved->operand -= PUSHED;
+}
+
 static Finding run_entry(CfiMachine *machine, uintptr_t pc, Rule *rule) {
-    return (Finding){.kind = cfi_rule(machine, pc, rule) ? RULE_FULL : RULE_CORRUPT,
+    bool is_sound = cfi_rule(machine, pc, rule);
+    if (is_sound && (int)CPU_ELF_MACHINE == EM_AARCH64) mend_lazy_binder(machine, pc, rule);
+    return (Finding){.kind = is_sound ? RULE_FULL : RULE_CORRUPT,
                      .function = machine->fde.function_start};
 }
 
@@ -25,7 +47,7 @@ static Finding decode(CfiMachine *machine, View *view, const Module *module, uin
     const FileTables *tables = module->tables;
     Fde *fde = &machine->fde;
     if (eh_frame_find(view, module->eh_frame_header, pc, fde)) return run_entry(machine, pc, rule);
-    Finding found = {RULE_ABSENT, pc, false, !tables};
+    Finding found = {RULE_ABSENT, pc, !tables};
     // Before `.debug_frame`, in which Go does not tell where stacks begin or switch.
     if (tables)
         found.kind = go_table_rule(&tables->go, view, module->bias, pc, &found.function, rule);
@@ -33,7 +55,6 @@ static Finding decode(CfiMachine *machine, View *view, const Module *module, uin
     if (tables && file_tables_find(tables, view, module->bias, pc, fde))
         return run_entry(machine, pc, rule);
     found.kind = exidx_rule(view, module->exidx, pc, rule);
-    found.is_for_calls_only = true;
     // ARM's `_start` has neither a rule nor a size.
     if (pc - module->entry < SMALLEST_START) found.function = module->entry;
     return found;
@@ -54,7 +75,6 @@ const CachedRule *rules_learn(RuleCache *cache, View *view, const Modules *modul
     set[0] = (CachedRule){.compact = compact,
                           .kind = kind,
                           .is_permanent = module->is_permanent,
-                          .is_for_calls_only = found.is_for_calls_only,
                           .awaits_tables = found.awaits_tables,
                           .module = (uint16_t)index,
                           .offset = (uint32_t)(pc - module->start),

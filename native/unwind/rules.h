@@ -9,8 +9,7 @@
 typedef struct {
     CompactRule compact;
     uint8_t kind : 3;
-    bool is_permanent : 1; // as its module is
-    bool is_for_calls_only : 1;
+    bool is_permanent : 1;  // as its module is
     bool awaits_tables : 1; // its file may have a better rule
     uint16_t module;
     uint32_t offset, function; // as in a frame

@@ -117,8 +117,11 @@ static WalkState step_by_guess(Walker *walker, WalkState failure) {
     if (cpu_step_by_looking_ahead(&walker->registers, &walker->view, walker->is_interrupted))
         return arrive(walker, false);
     walker->callee = walker->registers;
-    if (!guess_wild_call(walker) && !guess_by_frame_pointer(walker) && !guess_leaf(walker))
-        return failure;
+    if (!guess_wild_call(walker) && !guess_by_frame_pointer(walker) && !guess_leaf(walker)) {
+        walker->registers = walker->callee;
+        return cpu_step_by_looking_back(&walker->registers, &walker->view) ? arrive(walker, false)
+                                                                           : failure;
+    }
     walker->is_interrupted = false;
     walker->is_guessed = true;
     walker->is_chained =
@@ -145,7 +148,8 @@ OFF_THE_FAST_PATH static WalkState step_without_rule(Walker *walker, const Cache
 
 static WalkState step(Walker *walker, const CachedRule *cached) {
     if (!cached || cached->kind >= RULE_ABSENT) return step_without_rule(walker, cached);
-    if (walker->is_interrupted && cached->is_for_calls_only && cached->kind == RULE_COMPACT &&
+    // ARM's tables hold only at calls, and GCC's `.debug_frame` for it has gaps in epilogues.
+    if (walker->is_interrupted && cached->kind == RULE_COMPACT &&
         cpu_step_by_looking_ahead(&walker->registers, &walker->view, true))
         return arrive(walker, false);
     if (cached->kind == RULE_COMPACT && !has_vague_stack_pointer(walker))

@@ -19,6 +19,7 @@ from support.sampling import INTERVAL_MS, Recorded, assert_sampled, build, plugi
         "frame_rules",
         "corrupt_tables",
         "guarded_reads",
+        "reads_in_place",
         "ring_wraps",
         "ids_are_stable",
         "encodings",

@@ -97,6 +97,28 @@ def test_wild_frame_pointers_and_false_tables_truncate_and_never_fault():
     assert recorded.under("[truncated];without_table")
 
 
+def test_a_guard_page_inside_a_threads_own_stack_is_not_touched():
+    recorded = record(build("stacks.c"), "below_guard_page")
+    assert_sampled(recorded, "with_false_table", 600)
+    assert recorded.failed_walks["unreadable stack"]
+
+
+def test_a_walk_stops_on_a_frame_that_repeats():
+    recorded = record(build("stacks.c"), "in_loop_of_frames")
+    assert_sampled(recorded, "[truncated];with_false_table;with_false_table", 200)
+    assert max(stack.count("with_false_table") for stack in recorded.stacks) <= 4
+
+
+DEBUG_FRAME = "-g", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"
+
+
+def test_a_program_and_its_library_are_walked_by_debug_frame_from_the_first_sample():
+    library = plugin("first", *DEBUG_FRAME)
+    program = build("loader.cpp", "-Wl,--no-as-needed", library)
+    assert_whole(record(program, "loads_in_turn", library), "plugin_work;first", 200)
+    assert_whole(record(build("stacks.c", *DEBUG_FRAME), "deep", 1), "deep;recurse;recurse", 300)
+
+
 def test_a_coroutine_keeps_its_own_frames():
     assert_sampled(record(build("stacks.c"), "in_coroutine"), "called_back", 300)
 

@@ -94,7 +94,8 @@ void with_false_table(long turns, uintptr_t frame_pointer);
             ".size " name ", . - " name)
 SPINNER("bare_leaf", "", "ret");
 SPINNER("without_table", "push $0", "pop %rdi; ret");
-SPINNER("with_false_table", ".cfi_startproc; .cfi_def_cfa rbp, 16", "ret; .cfi_endproc");
+SPINNER("with_false_table", ".cfi_startproc; .cfi_def_cfa rbp, 16; .cfi_offset rbp, -16",
+        "ret; .cfi_endproc");
 
 SCENARIO(in_bare_leaf) {
     while (cpu_ms() < 300) bare_leaf(1000000, 8);
@@ -119,6 +120,32 @@ SCENARIO(in_coroutine) {
     inner.uc_link = &outer;
     makecontext(&inner, called_back, 0);
     CHECK(swapcontext(&outer, &inner) == 0);
+}
+
+// The guard page is between the stack pointer and the top of the thread's own stack, and is put
+// there after walks have read past it.
+static void *spin_below_guard_page(void *unused) {
+    char room[3 * 4096];
+    char *guard = room + 4096 - (uintptr_t)room % 4096;
+    for (double end = cpu_ms() + 300; cpu_ms() < end;) {
+        with_false_table(10000000, (uintptr_t)guard);
+        CHECK(mprotect(guard, 4096, PROT_NONE) == 0);
+        with_false_table(10000000, (uintptr_t)guard);
+        CHECK(mprotect(guard, 4096, PROT_READ | PROT_WRITE) == 0);
+    }
+    return unused;
+}
+
+SCENARIO(below_guard_page) {
+    spin_below_guard_page(NULL);
+    run_thread(spin_below_guard_page, NULL);
+}
+
+// Two frames, each of which has the other for its caller.
+SCENARIO(in_loop_of_frames) {
+    uintptr_t inside = (uintptr_t)with_false_table + 8;
+    uintptr_t frames[4] = {(uintptr_t)&frames[2], inside, (uintptr_t)&frames[0], inside};
+    while (cpu_ms() < 200) with_false_table(10000000, (uintptr_t)frames);
 }
 
 SCENARIO(deletes_itself) {

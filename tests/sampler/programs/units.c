@@ -177,7 +177,37 @@ SCENARIO(guarded_reads) {
     Memory own = own_memory(0);
     CHECK(memory_read(&own, (uintptr_t)pages + 4080, out, 16));
     CHECK(!memory_read(&own, (uintptr_t)pages + 4081, out, 16));
+    CHECK(memory_holds(&own, (uintptr_t)pages, 0) && !memory_holds(&own, (uintptr_t)pages, 1));
+    CHECK(!memory_holds(&own, (uintptr_t)pages + 4096, 0));
     CHECK(!memory_read(&own, 0, out, 16) && !memory_read(&own, UINTPTR_MAX - 7, out, 16));
+}
+
+static bool is_read_in_place(const void *address) {
+    static View own_view;
+    Memory own = own_memory(0);
+    view_reset(&own_view, &own);
+    uintptr_t block = (uintptr_t)address / BLOCK_SIZE * BLOCK_SIZE;
+    return (uintptr_t)view_block(&own_view, (uintptr_t)address) == block;
+}
+
+static void *reads_only_own_stack_in_place(void *foreign) {
+    CHECK(is_read_in_place(__builtin_frame_address(0)) && !is_read_in_place(fake));
+    CHECK(!is_read_in_place(foreign));
+    return NULL;
+}
+
+// The last stack has no guard page, and other memory right below it.
+SCENARIO(reads_in_place) {
+    enum { SIZE = 1 << 20 };
+    char *pages = mmap(NULL, 2 * SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    reads_only_own_stack_in_place(pages);
+    run_thread(reads_only_own_stack_in_place, pages);
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    CHECK(pthread_attr_setstack(&attributes, pages + SIZE, SIZE) == 0);
+    CHECK(!pthread_create(&thread, &attributes, reads_only_own_stack_in_place, pages + SIZE - 1));
+    CHECK(pthread_join(thread, NULL) == 0);
 }
 
 enum { RING_ITEMS = 200000 };

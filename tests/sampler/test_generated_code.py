@@ -1,0 +1,59 @@
+"""Generated code gets its names from the process's perf map, if that can be trusted."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from support.requirements import need, need_program
+from support.sampling import PROGRAMS, assert_sampled, build, record
+
+
+def test_javascript_functions_are_named_and_their_stacks_are_whole():
+    flags = "--perf-basic-prof", "--interpreted-frames-native-stack", "--no-turbo-inlining"
+    recorded = record(need_program("node"), *flags, PROGRAMS / "busy.js")
+    Path(f"/tmp/perf-{int(recorded.done.stdout)}.map").unlink()
+    frames = "<anonymous> (busy.js:1);outer (busy.js:7);inner (busy.js:1)"
+    assert recorded.ms_under(frames) > 500, recorded.stacks.most_common(3)
+    assert all(";node::Start" in stack for stack in recorded.stacks if frames in stack)
+    assert not [stack for stack in recorded.stacks if frames in stack and "[truncated]" in stack]
+    files = {each.sourceFile for each in recorded.recording.events("jfrtool.Function")}
+    assert str(PROGRAMS / "busy.js") in files
+
+
+def record_generator(*arguments):
+    recorded = record(build("generates.c"), *arguments)
+    Path(recorded.done.stdout.strip()).unlink()
+    return recorded
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("Stub:Add two", "Stub:Add two"),
+        ("JS:^get size /my app/set.js:3:9", "get size (set.js:3)"),
+        ("JS:*run file:///my/app.mjs:3:9", "run (app.mjs:3)"),
+        ("%n\x1b[2J", "%n?[2J"),
+        ("bad \udcff byte", "bad \ufffd byte"),
+    ],
+    ids=["plain", "spaces", "url", "control", "not-utf-8"],
+)
+def test_a_name_is_only_text_and_bad_lines_are_skipped(written, shown):
+    assert_sampled(record_generator("named", written), f"{shown};called_back", 200)
+
+
+def test_a_very_long_name_is_cut():
+    stack, _ = record_generator("named", "x" * 100_000).stacks.most_common(1)[0]
+    assert 900 < len(stack.split(";")[-2]) < 1024
+
+
+def test_an_address_that_is_used_again_gets_the_new_name():
+    recorded = record_generator("reuses_address")
+    assert recorded.under("old_name;called_back")
+    assert recorded.ms_under("new_name;called_back") > 120
+
+
+@pytest.mark.parametrize("scenario", ["another_users", "left_over", "a_link", "a_pipe"])
+def test_a_map_that_is_not_the_processs_own_is_ignored(scenario):
+    need(scenario != "another_users" or os.geteuid() == 0, "root")
+    assert_sampled(record_generator(scenario), "[unknown];called_back", 200)

@@ -1,0 +1,68 @@
+"""Unwind tables are read as another implementation reads them, and broken ones do no harm."""
+
+import re
+from pathlib import Path
+
+import pytest
+from elftools.dwarf.callframe import FDE
+from elftools.elf.elffile import ELFFile
+
+from support.cpus import X86_64, build_for, walker_flags
+from support.requirements import need
+from support.sampling import run
+from support.walker_fuzzing import fuzz_walker
+
+REGISTERS = range(17)
+
+
+def operand_text(operand):
+    if isinstance(operand, list):
+        return bytes(operand).hex()
+    return "" if operand is None else str(operand)
+
+
+def row_text(row):
+    cfa = row["cfa"]
+    saved = [(number, row[number]) for number in REGISTERS if number in row]
+    return " ".join(
+        [
+            operand_text(cfa.expr) if cfa.expr else f"r{cfa.reg}{cfa.offset:+}",
+            *(f"r{n}={r.type}:{operand_text(r.arg)}" for n, r in saved if r.type != "SAME_VALUE"),
+        ]
+    )
+
+
+def rules_by_pyelftools(library):
+    """At the first and the last byte of every row of every function."""
+    with library.open("rb") as file:
+        entries = ELFFile(file).get_dwarf_info(follow_links=False).EH_CFI_entries()
+        for entry in entries:
+            if not isinstance(entry, FDE):
+                continue
+            start, rows = entry["initial_location"], entry.get_decoded().table
+            ends = [*(row["pc"] for row in rows[1:]), start + entry["address_range"]]
+            for row, end in zip(rows, ends, strict=True):
+                for address in (row["pc"], end - 1) if row["pc"] < end else ():
+                    yield address, f"{start:x} {row_text(row)}"
+
+
+@pytest.mark.parametrize("name", ["libc.so.6", "libstdc++.so.6", "libpython3.*.so.1.0"])
+def test_every_rule_agrees_with_pyelftools(name):
+    library = need(min(Path("/usr/lib/x86_64-linux-gnu").glob(name), default=None), name)
+    expected = dict(rules_by_pyelftools(library))
+    program = build_for(X86_64, "prints_rules.c", *walker_flags(X86_64))
+    addresses = "\n".join(f"{address:x}" for address in expected)
+    *lines, compact = run(program, "rules_of", library, input=addresses).stdout.splitlines()
+    found = dict(zip(expected, lines, strict=True))
+    assert [(hex(at), found[at], rule) for at, rule in expected.items() if found[at] != rule] == []
+    assert len(expected) > 20_000
+    assert int(compact) > 0.95 * len(expected)
+
+
+def test_corrupt_and_truncated_files_give_short_stacks(tmp_path):
+    done = fuzz_walker(tmp_path, "-runs=20000", "-seed=1")
+    assert done.returncode == 0, done.stderr[-5000:]
+    # The inputs got as far as each kind of table, and failed in each way.
+    counts = {name: int(count) for name, count in re.findall(r"(.+): (\d+)", done.stdout)}
+    assert len(counts) == 10
+    assert all(counts.values()), counts
