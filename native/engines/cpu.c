@@ -47,7 +47,7 @@ static bool take(Watcher *watcher, const siginfo_t *info, const ucontext_t *cont
     Expiry expiry;
     if (!cpu_timer_identify(info, TIMER_OF_CPU, &expiry)) return false;
     Account *account = &cpu.accounts[expiry.slot];
-    if (account->timer.handle != expiry.handle) return true;
+    if (!timer_has_id(account->timer.handle, expiry.handle)) return true;
     account->expired += expiry.intervals;
     sample(settle(account, account->expired), context);
     return true;

@@ -71,7 +71,7 @@ static bool take(Watcher *watcher, const siginfo_t *info, const ucontext_t *cont
     Expiry expiry;
     if (!cpu_timer_identify(info, TIMER_OF_WALL, &expiry)) return false;
     Account *account = &wall.accounts[expiry.slot];
-    if (account->timer.handle != expiry.handle) return true;
+    if (!timer_has_id(account->timer.handle, expiry.handle)) return true;
     bool is_late = atomic_exchange(&account->is_late, false) || !context;
     uint64_t samples = pay(account, is_late ? 0 : (int64_t)expiry.intervals), now = now_ns();
     account->paid_ns = now;
