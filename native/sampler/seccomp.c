@@ -7,6 +7,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 
+#include "engines/perf_alarms.h"
 #include "sampler/kernel.h"
 #include "unwind/cpu.h"
 
@@ -55,6 +56,10 @@ static const uint32_t calls[] = {
 static const uint32_t architecture =
     CPU_ELF_MACHINE | __AUDIT_ARCH_LE | (WORD_SIZE == 8 ? __AUDIT_ARCH_64BIT : 0);
 
+// Those of perf events, which a child makes as well.
+static const uint32_t perf_calls[] = {SYS_perf_event_open,   SYS_ioctl, SYS_rt_sigtimedwait,
+                                      SYS_rt_tgsigqueueinfo, SYS_uname, SYS_wait4};
+
 static bool is_harmless(uint32_t verdict) {
     uint32_t action = verdict & ~(uint32_t)SECCOMP_RET_DATA;
     return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_ERRNO || action == SECCOMP_RET_LOG;
@@ -101,6 +106,8 @@ bool seccomp_spares_sampler(uintptr_t address) {
     if (!memory_read(&memory, address, &filter, sizeof filter)) return false;
     for (size_t index = 0; index < LENGTH(calls); index++)
         if (!spares(&memory, &filter, calls[index])) return false;
+    for (size_t index = 0; perf_sources_are_used() && index < LENGTH(perf_calls); index++)
+        if (!spares(&memory, &filter, perf_calls[index])) return false;
     return true;
 }
 

@@ -13,6 +13,7 @@ from support.sampling import run
 from support.walker_fuzzing import fuzz_walker
 
 REGISTERS = range(17)
+ARGS_SIZE = 0x2E
 
 
 def operand_text(operand):
@@ -39,6 +40,8 @@ def rules_by_pyelftools(library):
         for entry in entries:
             if not isinstance(entry, FDE):
                 continue
+            # pyelftools cannot run this instruction, which changes no rule.
+            entry.instructions = [each for each in entry.instructions if each.opcode != ARGS_SIZE]
             start, rows = entry["initial_location"], entry.get_decoded().table
             ends = [*(row["pc"] for row in rows[1:]), start + entry["address_range"]]
             for row, end in zip(rows, ends, strict=True):
