@@ -27,8 +27,7 @@ static void walk(void) {
     stack.count = 0;
     cpu_registers_from_context(&stack.walker.registers, &context);
     stack_start(&stack, &(WalkedThread){.context = &context});
-    stack_add_native(&stack);
-    if (stack.count < DEPTH) abort();
+    if (stack_add_native(&stack) != WALK_REACHED_ROOT || stack.count < DEPTH) abort();
 }
 
 static void walk_with_libc(void) {

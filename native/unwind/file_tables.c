@@ -67,9 +67,8 @@ bool file_tables_read(Module *module, View *view, const Memory *memory) {
         build_index(&(FrameSection){view, {start, start + section.sh_size}, 0}, module,
                     &found.eh_frame);
     }
-    read_debug_frame(&file, module, &found.debug_frame);
-    bool has_any =
-        go_table_locate(&file, &found.go) || found.eh_frame.count || found.debug_frame.count;
+    if (!go_table_locate(&file, &found.go)) read_debug_frame(&file, module, &found.debug_frame);
+    bool has_any = found.go.function_count || found.eh_frame.count || found.debug_frame.count;
     FileTables *tables = has_any ? pages_allocate(sizeof *tables) : NULL;
     if (tables)
         *tables = found;

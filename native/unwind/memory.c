@@ -86,10 +86,18 @@ static bool stays_mapped(const View *view, uintptr_t address) {
     return range_has(own_stack(view->memory), address);
 }
 
+// An emulator may refuse the bad `how` first, and so seem to find every page readable.
+static bool probe_works(void) {
+    static atomic_int verdict;
+    if (!verdict) verdict = is_readable(UINTPTR_MAX - BLOCK_SIZE + 1) ? -1 : 1;
+    return verdict > 0;
+}
+
 // Even a thread's own stack is probed in each walk: a program may put guard pages anywhere in it.
 static const uint8_t *fetch(View *view, uintptr_t address, uint8_t *copy) {
     uintptr_t start = address - address % BLOCK_SIZE;
-    if (stays_mapped(view, address) && is_readable(start)) return (const uint8_t *)start;
+    if (stays_mapped(view, address) && probe_works() && is_readable(start))
+        return (const uint8_t *)start;
     return memory_read(view->memory, start, copy, BLOCK_SIZE) ? copy : NULL;
 }
 

@@ -48,7 +48,6 @@ static Finding decode(CfiMachine *machine, View *view, const Module *module, uin
     Fde *fde = &machine->fde;
     if (eh_frame_find(view, module->eh_frame_header, pc, fde)) return run_entry(machine, pc, rule);
     Finding found = {RULE_ABSENT, pc, !tables};
-    // Before `.debug_frame`, in which Go does not tell where stacks begin or switch.
     if (tables)
         found.kind = go_table_rule(&tables->go, view, module->bias, pc, &found.function, rule);
     if (found.kind != RULE_ABSENT || found.function != pc) return found;
@@ -69,6 +68,8 @@ const CachedRule *rules_learn(RuleCache *cache, View *view, const Modules *modul
     RuleKind kind = found.kind;
     if (kind == RULE_FULL && rule_is_outermost(&rule)) kind = RULE_OUTERMOST;
     if (kind == RULE_FULL && compact_rule_make(&rule, &compact)) kind = RULE_COMPACT;
+    bool precedes_function = kind == RULE_ABSENT && eh_frame_find(view, module->eh_frame_header,
+                                                                  pc + 1, &cache->machine.fde);
 
     CachedRule *set = rules_set(cache, pc);
     if (set[0].pc != pc) set[1] = set[0];
@@ -76,6 +77,7 @@ const CachedRule *rules_learn(RuleCache *cache, View *view, const Modules *modul
                           .kind = kind,
                           .is_permanent = module->is_permanent,
                           .awaits_tables = found.awaits_tables,
+                          .precedes_function = precedes_function,
                           .module = (uint16_t)index,
                           .offset = (uint32_t)(pc - module->start),
                           .function = (uint32_t)(found.function - module->start),

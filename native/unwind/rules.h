@@ -9,8 +9,9 @@
 typedef struct {
     CompactRule compact;
     uint8_t kind : 3;
-    bool is_permanent : 1;  // as its module is
-    bool awaits_tables : 1; // its file may have a better rule
+    bool is_permanent : 1;      // as its module is
+    bool awaits_tables : 1;     // its file may have a better rule
+    bool precedes_function : 1; // it has no rule, and is the last byte before one that has
     uint16_t module;
     uint32_t offset, function; // as in a frame
     uint64_t pc;

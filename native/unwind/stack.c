@@ -25,7 +25,7 @@ static bool is_hidden(const Stack *stack, const Frame *frame) {
            stack->target->modules->entries[frame->module].start == stack->hidden_module;
 }
 
-inline bool stack_next_native(Stack *stack, Frame *frame) {
+bool stack_next_native(Stack *stack, Frame *frame) {
     while (walker_next(&stack->walker, frame)) {
         if (!stack->steps_left--) {
             stack->walker.state = WALK_TOO_DEEP;
@@ -37,9 +37,17 @@ inline bool stack_next_native(Stack *stack, Frame *frame) {
 }
 
 WalkState stack_add_native(Stack *stack) {
-    // Straight into place: copying a frame that was just written in pieces stalls the CPU.
-    while (stack->count < stack->capacity && stack_next_native(stack, &stack->frames[stack->count]))
-        stack->count++;
+    while (stack->count < stack->capacity && stack->steps_left) {
+        Frame *taken = stack->frames + stack->count;
+        size_t room = stack->capacity - stack->count;
+        if (room > stack->steps_left) room = stack->steps_left;
+        size_t count = walker_take(&stack->walker, taken, room), kept = 0;
+        if (!count) break;
+        for (size_t index = 0; index < count; index++)
+            if (!is_hidden(stack, &taken[index])) taken[kept++] = taken[index];
+        stack->steps_left -= count;
+        stack->count += (uint32_t)kept;
+    }
     if (stack_next_native(stack, &(Frame){0})) stack->walker.state = WALK_TOO_DEEP;
     return stack->walker.state;
 }

@@ -68,6 +68,11 @@ static void correct_stack_pointer(Registers *registers, const Rule *rule) {
     if (sp - registers->values[REGISTER_SP] < LARGEST_FRAME) registers->values[REGISTER_SP] = sp;
 }
 
+static bool has_null_frame_pointer(const Walker *walker) {
+    return register_is_known(&walker->registers, REGISTER_FP) &&
+           !walker->registers.values[REGISTER_FP];
+}
+
 static bool has_vague_stack_pointer(const Walker *walker) {
     return (int)CPU_ELF_MACHINE == EM_AARCH64 && walker->is_guessed;
 }
@@ -75,8 +80,7 @@ static bool has_vague_stack_pointer(const Walker *walker) {
 OFF_THE_FAST_PATH static WalkState step_by_full_rule(Walker *walker, const CachedRule *cached) {
     const Rule *rule = rules_in_full(&walker->rules, &walker->view, walker->modules, cached);
     if (!rule) return WALK_BAD_UNWIND_INFO;
-    if (rule->ends_at_null_frame && !walker->registers.values[REGISTER_FP])
-        return WALK_REACHED_ROOT;
+    if (rule->ends_at_null_frame && has_null_frame_pointer(walker)) return WALK_REACHED_ROOT;
     // Some tables for a signal's frame leave out registers.
     if (rule->is_signal_frame && cpu_step_from_signal(&walker->registers, &walker->view))
         return arrive(walker, true);
@@ -137,11 +141,19 @@ static bool is_root_without_rule(Walker *walker, const Module *module, uintptr_t
            cpu_exits_at(&walker->view, walker->registers.values[REGISTER_PC]);
 }
 
+// `makecontext` has a coroutine return to the start of a function, as no call would.
+static bool is_root_of_coroutine(Walker *walker, const CachedRule *cached) {
+    return cached->precedes_function && !walker->is_interrupted &&
+           !cpu_follows_call(&walker->view, walker->registers.values[REGISTER_PC]);
+}
+
 OFF_THE_FAST_PATH static WalkState step_without_rule(Walker *walker, const CachedRule *cached) {
     if (!cached) return step_by_guess(walker, WALK_UNKNOWN_CODE);
     const Module *module = &walker->modules->entries[cached->module];
     if (module->is_permanent) view_pin(&walker->view, (Range){module->start, module->end});
-    if (is_root_without_rule(walker, module, (uintptr_t)cached->pc)) return WALK_REACHED_ROOT;
+    if (is_root_without_rule(walker, module, (uintptr_t)cached->pc) ||
+        is_root_of_coroutine(walker, cached))
+        return WALK_REACHED_ROOT;
     return step_by_guess(walker,
                          cached->kind == RULE_ABSENT ? WALK_NO_UNWIND_INFO : WALK_BAD_UNWIND_INFO);
 }
@@ -164,8 +176,7 @@ static bool is_at(const Walker *walker, uintptr_t sp, uintptr_t pc) {
     return values[REGISTER_SP] == sp && values[REGISTER_PC] == pc;
 }
 
-bool walker_next(Walker *walker, Frame *frame) {
-    if (walker->state != WALK_GOING) return false;
+static void take_frame(Walker *walker, Frame *frame) {
     uintptr_t sp = walker->registers.values[REGISTER_SP];
     uintptr_t pc = walker->registers.values[REGISTER_PC];
     // A call can be a function's last instruction, so its return address may be in the next one.
@@ -181,7 +192,16 @@ bool walker_next(Walker *walker, Frame *frame) {
     if (walker->state == WALK_GOING &&
         (is_at(walker, sp, pc) || is_at(walker, walker->landmark.sp, walker->landmark.pc)))
         walker->state = WALK_BAD_STACK;
-    return true;
+}
+
+__attribute__((flatten)) size_t walker_take(Walker *walker, Frame *frames, size_t room) {
+    size_t count = 0;
+    while (count < room && walker->state == WALK_GOING) take_frame(walker, &frames[count++]);
+    return count;
+}
+
+bool walker_next(Walker *walker, Frame *frame) {
+    return walker_take(walker, frame, 1);
 }
 
 #endif

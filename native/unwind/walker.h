@@ -51,3 +51,6 @@ void walker_start(Walker *walker, const Target *target);
 // False when there are no more frames; `walker->state` then says why. The frame's CFA, by which a
 // language runtime can place its own frames, is the stack pointer in `walker->registers`.
 bool walker_next(Walker *walker, Frame *frame);
+
+// As that, for up to `room` frames at once, which is quicker. Returns how many there were.
+size_t walker_take(Walker *walker, Frame *frames, size_t room);

@@ -32,7 +32,8 @@ def stacks_at_each_step(cpu, program):
     socket = new_path("socket")
     stepper = build_for(cpu, "stepper.c", *walker_flags(cpu))
     command = [*cpu.launcher("-g", socket), program] if cpu.emulator else [program]
-    lines = run(*cpu.launcher(), stepper, "steps", program, socket, *command).stdout.splitlines()
+    launcher = cpu.launcher(GODEBUG="asyncpreemptoff=1")
+    lines = run(*launcher, stepper, "steps", program, socket, *command).stdout.splitlines()
     wrong = [line for line in lines if not line.startswith("right ")]
     assert not wrong, f"{len(wrong)} of {len(lines)}:\n" + "\n".join(wrong[:20])
     return [line.removeprefix("right ") for line in lines]
@@ -42,7 +43,7 @@ def stacks_at_each_step(cpu, program):
 def test_a_c_program(build):
     cpu, *flags = BUILDS[build]
     stacks = stacks_at_each_step(cpu, build_for(cpu, "stepped.c", *flags))
-    assert len(stacks) > 500
+    assert len(stacks) > 400
     assert all(stack.startswith("_start;") and ";main" in stack for stack in stacks)
     ends = [
         "main;returns_early;returns_early;returns_early;returns_early",

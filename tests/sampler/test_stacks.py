@@ -119,8 +119,8 @@ def test_a_program_and_its_library_are_walked_by_debug_frame_from_the_first_samp
     assert_whole(record(build("stacks.c", *DEBUG_FRAME), "deep", 1), "deep;recurse;recurse", 300)
 
 
-def test_a_coroutine_keeps_its_own_frames():
-    assert_sampled(record(build("stacks.c"), "in_coroutine"), "called_back", 300)
+def test_a_coroutine_has_a_whole_stack_of_its_own():
+    assert_whole(record(build("stacks.c"), "in_coroutine"), "called_back", 300)
 
 
 def test_a_deep_stack_is_whole():
