@@ -41,7 +41,8 @@ def theirs(path, interval):
 def running_methods(path):
     """Samples of the compiling thread, by the innermost Java method."""
     methods, failed = Counter(), 0
-    for stack, samples in collapsed(path, "--thread", "main").items():
+    # async-profiler gives a thread its last name.
+    for stack, samples in collapsed(path, "--thread", "main", "--thread", "DestroyJavaVM").items():
         if stack.startswith("Compile.main"):
             java = (each for each in reversed(stack.split(";")) if each.startswith(PACKAGES))
             methods[next(java)] += samples

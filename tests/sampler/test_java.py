@@ -230,13 +230,16 @@ def test_an_embedder_has_its_own_frames_below_javas(version):
     assert weight(recorded.stacks, pattern) * INTERVAL_MS > 200
 
 
-@pytest.mark.parametrize("version", [8, 21])
-def test_agentpath_alone_records(version):
+@every_jdk
+def test_agentpath_alone_records_from_the_start_of_main(version):
     path = new_path("alone.jfr")
-    agent = f"-agentpath:{find_library()}=event=cpu,interval={INTERVAL_MS}ms,file={path}"
-    done = run(*java(version, agent, "Service"), input="\n")
+    events = "cpu" + ",alloc=1k" * (version > 8)
+    agent = f"-agentpath:{find_library()}=event={events},interval={INTERVAL_MS}ms,file={path}"
+    done = run(*java(version, agent, "-XX:-UseTLAB", "Service"), input="\n")
     assert done.stderr == ""
     assert Recorded(path).ms_under("Service.main;Service.work;Work.spin") > 200
+    if version > 8:
+        assert weight(collapsed(path, "--alloc"), "LauncherHelper.checkAndLoadMain")
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@
 Agent agent;
 
 static struct {
+    JavaVM *_Atomic introduced;
     atomic_bool is_launched, is_gone;
     atomic_uint asked, served; // numbers of requests for a round
     atomic_uint generation;    // of the wishes
@@ -127,10 +128,11 @@ static bool start_thread(JNIEnv *jni) {
     return thread && !CALL(RunAgentThread, jvmti, thread, run, NULL, JVMTI_THREAD_NORM_PRIORITY);
 }
 
-// Before JDK 21 a JVM says that it exists long before it can be attached to. It starts its fourth
-// Java thread only after that.
+// An older JVM says that it exists long before it can be attached to. It starts its fourth Java
+// thread only after that.
 static JavaVM *created_vm(const Hotspot *vm) {
     enum { THREADS_WHEN_READY = 4 };
+    if (desk.introduced) return desk.introduced;
     jint (*list)(JavaVM **, jsize, jsize *);
     *(void **)&list = dlsym(vm->library, "JNI_GetCreatedJavaVMs");
     JavaVM *java_vm;
@@ -196,6 +198,10 @@ void agent_begin(Jvm *jvm, const Wishes *wishes) {
     desk.generation++;
     if (!atomic_exchange(&desk.is_launched, true)) launch(jvm);
     ask();
+}
+
+void agent_introduce(JavaVM *java_vm) {
+    desk.introduced = java_vm;
 }
 
 void agent_end(void) {

@@ -25,6 +25,8 @@ extern Agent agent;
 
 // The first call starts the thread, as soon as the JVM is ready for that.
 void agent_begin(Jvm *jvm, const Wishes *wishes);
+// For a JVM that is ready, but will not say so until its creator has got it back.
+void agent_introduce(JavaVM *java_vm);
 // Takes no lock, and does not wait.
 void agent_end(void);
 // Returns once it has done what was wished and has looked around, or after `patience_ns`.

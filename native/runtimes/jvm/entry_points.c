@@ -44,7 +44,10 @@ static int report(int code, const jfrtool_error *error) {
 }
 
 static void on_vm_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread) {
-    (void)jvmti, (void)jni, (void)thread;
+    (void)jvmti, (void)thread;
+    JavaVM *java_vm;
+    if (CALL(GetJavaVM, jni, &java_vm) != 0) return;
+    agent_introduce(java_vm);
     agent_await(patience_ns);
 }
 

@@ -34,6 +34,7 @@
     F(169, const char *, GetStringUTFChars, (JNIEnv *, jstring, jboolean *)) \
     F(170, void, ReleaseStringUTFChars, (JNIEnv *, jstring, const char *)) \
     F(215, jint, RegisterNatives, (JNIEnv *, jclass, const JNINativeMethod *, jint)) \
+    F(219, jint, GetJavaVM, (JNIEnv *, JavaVM **)) \
     F(226, jweak, NewWeakGlobalRef, (JNIEnv *, jobject)) \
     F(227, void, DeleteWeakGlobalRef, (JNIEnv *, jweak)) \
     F(228, jboolean, ExceptionCheck, (JNIEnv *))
