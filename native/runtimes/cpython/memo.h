@@ -6,7 +6,7 @@
 
 #include "sampler/digest.h"
 
-enum { MEMO_SIZE = 1 << 15 };
+enum { MEMO_SIZE = 1 << 14 };
 
 // Zero is empty.
 typedef struct {
@@ -26,6 +26,10 @@ typedef enum {
 
 static inline uint64_t memo_key(MemoTopic topic, uint64_t first, uint64_t second) {
     return scramble(scramble(scramble(topic) + first) + second);
+}
+
+static inline void memo_prefetch(const Memo *memo, uint64_t key) {
+    __builtin_prefetch(&memo->entries[key % MEMO_SIZE]);
 }
 
 // Zero if it is not known.

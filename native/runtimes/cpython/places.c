@@ -102,6 +102,10 @@ static PlaceStatus find_instruction(const Reader *reader, const Inquiry *inquiry
     return has_started ? PLACE_FOUND : PLACE_NOT_STARTED;
 }
 
+static uint64_t place_key(const Inquiry *inquiry, uint64_t fingerprint) {
+    return memo_key(MEMO_PLACE, fingerprint, (uint64_t)inquiry->instruction);
+}
+
 static PlaceStatus find_place(Reader *reader, Inquiry *inquiry, const uint8_t *code,
                               uint64_t fingerprint) {
     const Layout *layout = reader->layout;
@@ -110,7 +114,7 @@ static PlaceStatus find_place(Reader *reader, Inquiry *inquiry, const uint8_t *c
     if (layout->minor == 10)
         inquiry->opcode_address = word_in(code, layout->code_bytecode) + layout->bytes_data +
                                   inquiry->opcode_address * CODE_UNIT;
-    uint64_t key = memo_key(MEMO_PLACE, fingerprint, (uint64_t)inquiry->instruction);
+    uint64_t key = place_key(inquiry, fingerprint);
     uint64_t known = memo_get(reader->memo, key);
     inquiry->place = (Place){(TextId)known, (uint32_t)(known >> 32)};
     if (texts_is_fresh(reader->texts, inquiry->place.function)) return PLACE_FOUND;
@@ -134,6 +138,8 @@ static PlaceStatus find_place(Reader *reader, Inquiry *inquiry, const uint8_t *c
 void find_places(Reader *reader, Inquiries *batch) {
     read_codes(reader, batch);
     if (!reader->layout->code_version) add_names_to_fingerprints(reader, batch);
+    for (size_t index = 0; index < batch->count; index++)
+        memo_prefetch(reader->memo, place_key(&batch->entries[index], batch->fingerprints[index]));
     for (size_t index = 0; index < batch->count; index++) {
         Inquiry *inquiry = &batch->entries[index];
         inquiry->status =

@@ -7,13 +7,21 @@
 
 #include "sampler/kernel.h"
 
+enum { CACHE_LINE = 64 };
+
 // The kernel pins pages for each piece on the far side of a call, and only copies those on the near
 // side. So this process writes the pieces to itself: many times cheaper, and as safe from faults.
 static size_t copy_own(const struct iovec *pieces, size_t count, uint8_t *out) {
     static atomic_bool is_denied;
     if (is_denied) return 0;
     struct iovec whole = {out, 0};
-    for (size_t index = 0; index < count; index++) whole.iov_len += pieces[index].iov_len;
+    for (const struct iovec *piece = pieces; piece < pieces + count; piece++) {
+        whole.iov_len += piece->iov_len;
+        // The pieces are cold, and the kernel would wait for each in turn. This cannot fault.
+        uintptr_t start = (uintptr_t)piece->iov_base, first_line = start - start % CACHE_LINE;
+        for (size_t at = 0; at < start - first_line + piece->iov_len; at += CACHE_LINE)
+            __builtin_prefetch((const void *)(first_line + at));
+    }
     long copied =
         syscall(SYS_process_vm_writev, (long)current_tid(), pieces, count, &whole, 1L, 0L);
     if (copied < 0 && (errno == EPERM || errno == ENOSYS || errno == EACCES)) is_denied = true;
