@@ -3,11 +3,13 @@
 
 #include <alloca.h>
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <poll.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/socket.h>
@@ -119,13 +121,13 @@ SCENARIO(blocks_everywhere) {
 }
 
 SCENARIO(sleeps_and_works) {
-    TIMED(in_poll, 600);
-    TIMED(work, 500);
-    TIMED(in_nanosleep, 900);
+    TIMED(in_poll, 1000);
+    TIMED(work, 1000);
+    TIMED(in_nanosleep, 1200);
 }
 
 static void *compete(void *unused) {
-    TIMED(work, 400);
+    TIMED(work, 500);
     return unused;
 }
 
@@ -154,7 +156,7 @@ SCENARIO(sleeps_as_another_user) {
     work(50);
     in_poll(300);
     CHECK(setgid(65534) == 0 && setuid(65534) == 0);
-    TIMED(in_nanosleep, 500);
+    TIMED(in_nanosleep, 1000);
 }
 
 FRAME void in_user_mode(double ms) {
@@ -172,6 +174,27 @@ FRAME void in_kernel_mode(double ms) {
 SCENARIO(uses_both_modes) {
     in_user_mode(600);
     in_kernel_mode(600);
+}
+
+static void *use_both_modes(void *unused) {
+    uses_both_modes(NULL);
+    return unused;
+}
+
+// A user's allowance is shared by all of their perf events.
+SCENARIO(exhausts_locked_memory) {
+    struct perf_event_attr event = {.type = PERF_TYPE_SOFTWARE,
+                                    .size = sizeof event,
+                                    .config = PERF_COUNT_SW_DUMMY,
+                                    .exclude_kernel = 1};
+    for (size_t pages = 1 << 14; pages;) {
+        int fd = (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, 0);
+        CHECK(fd >= 0);
+        size_t size = (pages + 1) * (size_t)sysconf(_SC_PAGESIZE);
+        if (mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0) == MAP_FAILED) pages /= 2;
+        close(fd);
+    }
+    run_thread(use_both_modes, NULL);
 }
 
 FRAME void touch_pages(long count) {
@@ -232,7 +255,7 @@ FRAME void called(void) {
 }
 
 SCENARIO(calls_often) {
-    for (int each = 0; each < 700; each++) called();
+    for (int left = arguments[0] ? atoi(arguments[0]) : 700; left; left--) called();
 }
 
 static volatile sig_atomic_t traps;
@@ -263,10 +286,63 @@ SCENARIO(dies_of_a_trap) {
     __asm__ volatile("int3");
 }
 
+static void crash_again(int number) {
+    in_kernel_mode(20);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+SCENARIO(dies_of_a_trap_in_its_handler) {
+    CHECK(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0);
+    signal(SIGTRAP, crash_again);
+    work(50);
+    __asm__ volatile("int3");
+}
+
+SCENARIO(works_with_signals_blocked) {
+    block_all();
+    uses_both_modes(arguments);
+}
+
 SCENARIO(resets_actions_past_libc) {
     for (long number = 1; number < 65; number++)
         syscall(SYS_rt_sigaction, number, (long[4]){0}, NULL, 8L);
-    in_kernel_mode(300);
+    in_kernel_mode(150);
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    CHECK(sigset(SIGTRAP, SIG_DFL) == SIG_DFL);
+    CHECK(ssignal(SIGTRAP, SIG_DFL) == SIG_DFL);
+    in_kernel_mode(150);
+}
+
+static int has_perf_event(void) {
+    FILE *maps = fopen("/proc/self/maps", "r");
+    char line[512];
+    int found = 0;
+    while (fgets(line, sizeof line, maps)) found |= strstr(line, "perf_event") != NULL;
+    fclose(maps);
+    return found;
+}
+
+// The parent, as a debugger, must see no trap once the sampler has noticed it.
+SCENARIO(is_debugged) {
+    int status;
+    pid_t pid = fork();
+    if (!pid) {
+        while (!has_perf_event()) continue;
+        CHECK(ptrace(PTRACE_TRACEME, 0, 0, 0) == 0);
+        while (has_perf_event()) continue;
+        raise(SIGUSR1);
+        in_user_mode(300);
+        return;
+    }
+    int is_noticed = 0;
+    while (waitpid(pid, &status, 0) == pid && WIFSTOPPED(status)) {
+        long number = WSTOPSIG(status);
+        CHECK(!is_noticed || number != SIGTRAP);
+        is_noticed |= number == SIGUSR1;
+        ptrace(PTRACE_CONT, pid, 0, number == SIGURG ? number : 0);
+    }
+    CHECK(is_noticed && status == 0);
 }
 
 // The last image is not recorded, and unblocks whatever is pending.
@@ -289,7 +365,7 @@ SCENARIO(execs_past_libc) {
     for (int each = 0; each < 40; each++) {
         pid_t pid = fork();
         if (!pid) {
-            work(2);
+            work(10);
             long number = SYS_execve;
             __asm__ volatile("syscall"
                              : "+a"(number)
