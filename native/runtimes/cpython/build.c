@@ -11,9 +11,9 @@ typedef struct {
     Exports executable, own;
 } Scope;
 
-static uintptr_t find_variable(const Scope *scope, const char *name) {
-    uintptr_t address = exports_find(&scope->executable, name);
-    return address ? address : exports_find(&scope->own, name);
+static Range find_variable(const Scope *scope, const char *name) {
+    Range copy = exports_find_range(&scope->executable, name);
+    return copy.start ? copy : exports_find_range(&scope->own, name);
 }
 
 // Before 3.11 no variable holds the version, so it is told by the functions that came with it.
@@ -34,7 +34,7 @@ static uint32_t read_version(const Exports *exports) {
 
 static uint32_t published(View *view, const Build *build, uint16_t place) {
     uint64_t value;
-    return VIEW_READ(view, build->runtime + place, &value) ? (uint32_t)value : 0;
+    return VIEW_READ(view, build->runtime.start + place, &value) ? (uint32_t)value : 0;
 }
 
 static void adopt_published_offsets(Build *build, View *view) {
@@ -86,15 +86,15 @@ BuildStatus build_identify(Build *build, View *view, const Modules *modules, con
         .variant = sizeof(uintptr_t) == 8 ? "" : " for a 32-bit CPU",
         .runtime = find_variable(&scope, "_PyRuntime"),
         .evaluator = exports_find(&scope.own, "_PyEval_EvalFrameDefault") - module->start,
-        .code_type = find_variable(&scope, "PyCode_Type"),
-        .dict_type = find_variable(&scope, "PyDict_Type"),
-        .function_type = find_variable(&scope, "PyFunction_Type"),
-        .string_type = find_variable(&scope, "PyUnicode_Type"),
+        .code_type = find_variable(&scope, "PyCode_Type").start,
+        .dict_type = find_variable(&scope, "PyDict_Type").start,
+        .function_type = find_variable(&scope, "PyFunction_Type").start,
+        .string_type = find_variable(&scope, "PyUnicode_Type").start,
     };
     if ((version & 0xff) < RELEASE_CANDIDATE) build->variant = " before its release";
     if (*build->variant || !choose_layout(build, view)) return BUILD_UNKNOWN;
     build->variant = " with unusual options";
-    return build->runtime && has_usual_objects(build, view) ? BUILD_KNOWN : BUILD_UNKNOWN;
+    return build->runtime.start && has_usual_objects(build, view) ? BUILD_KNOWN : BUILD_UNKNOWN;
 }
 
 #endif

@@ -9,7 +9,7 @@ typedef struct {
     uint8_t major, minor;
     const char *variant; // what else keeps it from being known, as a phrase; or empty
     Layout layout;
-    uintptr_t runtime;
+    Range runtime;       // from 3.11 on, it holds the main thread's state too
     uintptr_t evaluator; // counted from the start of the module
     uintptr_t code_type, dict_type, function_type, string_type;
 } Build;

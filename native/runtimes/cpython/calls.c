@@ -59,9 +59,11 @@ static bool read_frame(Calls *calls, Reader *reader, uintptr_t *address, uintptr
 static void read_frames(Calls *calls, Reader *reader, uintptr_t frame, uintptr_t end,
                         uintptr_t anchor) {
     size_t unanchored = calls->count;
+    uintptr_t landmark = 0; // moves at each power of two, so stale links that loop come back to it
     for (size_t step = 0; frame != end && calls->status == CALLS_WHOLE; step++) {
         uintptr_t address = frame;
-        if (step > 2 * calls->capacity) calls->status = CALLS_BROKEN;
+        if (address == landmark || step > 2 * calls->capacity) calls->status = CALLS_BROKEN;
+        if (!(step & (step - 1))) landmark = address;
         if (read_frame(calls, reader, &frame, anchor) && !anchor)
             while (unanchored < calls->count) calls->entries[unanchored++].anchor = address;
     }

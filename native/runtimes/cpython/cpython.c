@@ -146,6 +146,20 @@ static WalkState merge(CPython *python, Stack *stack, NativeFrame *native) {
     return calls->status == CALLS_TOO_DEEP ? WALK_TOO_DEEP : state;
 }
 
+static bool has_python_frame(const Frame *frames, size_t count) {
+    for (size_t index = 0; index < count; index++)
+        if (frames[index].origin == ORIGIN_PYTHON) return true;
+    return false;
+}
+
+static void fold(const CPython *python, Stack *stack, size_t start, size_t end) {
+    const Scratch *scratch = scratch_of(stack);
+    if (!has_python_frame(stack->frames + start, stack->count - start)) return;
+    size_t kept = count_builtin_frames(stack->frames + start, end - start, python->roles);
+    if (kept && calls_end_in_builtin(&scratch->calls, &scratch->reader)) start += kept;
+    fold_frames(stack->frames + start, end - start, python->roles);
+}
+
 static WalkState walk(Runtime *runtime, Stack *stack) {
     CPython *python = (CPython *)runtime;
     size_t first = stack->count;
@@ -155,18 +169,15 @@ static WalkState walk(Runtime *runtime, Stack *stack) {
     const Build *build = NULL;
     for (; native.exists && !(build = build_at(python, stack, &native.frame)); step(stack, &native))
         if (!stack_add(stack, native.frame)) return WALK_TOO_DEEP;
+    // A library is not unloaded under a thread that is in it.
+    if (build && stack->thread.context) view_pin(&stack->walker.view, build->runtime);
     // A walk that failed may have been on its way to the interpreter.
     if (!build && stack->walker.state != WALK_REACHED_ROOT) build = python->latest;
     if (!build) return stack->walker.state;
 
     read_calls(python, stack, build, leaf_end);
     WalkState state = merge(python, stack, &native);
-    Scratch *scratch = scratch_of(stack);
-    Frame *frames = stack->frames + first;
-    size_t count = stack->count - first - (state == WALK_REACHED_ROOT);
-    bool is_evaluating = count && frames->origin == ORIGIN_PYTHON;
-    fold_frames(frames, count, python->roles,
-                !is_evaluating && calls_end_in_builtin(&scratch->calls, &scratch->reader));
+    fold(python, stack, first, stack->count - (state == WALK_REACHED_ROOT));
     return state;
 }
 

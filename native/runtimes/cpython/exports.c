@@ -6,6 +6,8 @@
 // The module may be unloaded while it is read, and then holds anything.
 enum { MOST_STEPS = 1024, LONGEST_NAME = 64 };
 
+static const Range nowhere;
+
 static uintptr_t find_segment(View *view, uintptr_t segments, size_t count, uint32_t type) {
     ElfSegment segment;
     for (size_t index = 0; index < count; index++)
@@ -48,17 +50,19 @@ static uint32_t number_at(View *view, uintptr_t table, size_t index) {
     return VIEW_READ(view, table + index * sizeof number, &number) ? number : 0;
 }
 
-static uintptr_t address_if_named(const Exports *exports, uint32_t index, const char *name) {
+static Range range_if_named(const Exports *exports, uint32_t index, const char *name) {
     ElfSymbol symbol;
     char found[LONGEST_NAME];
     bool is_it = VIEW_READ(exports->view, exports->symbols + index * sizeof symbol, &symbol) &&
                  symbol.st_shndx != SHN_UNDEF &&
                  view_string(exports->view, exports->names + symbol.st_name, found, sizeof found) &&
                  strcmp(found, name) == 0;
-    return is_it ? exports->bias + symbol.st_value : 0;
+    if (!is_it) return nowhere;
+    uintptr_t start = exports->bias + symbol.st_value;
+    return (Range){start, start + symbol.st_size};
 }
 
-static uintptr_t find_by_gnu_hash(const Exports *exports, const char *name) {
+static Range find_by_gnu_hash(const Exports *exports, const char *name) {
     uint32_t hash = 5381;
     for (const char *each = name; *each; each++) hash = hash * 33 + (uint8_t)*each;
     View *view = exports->view;
@@ -68,13 +72,13 @@ static uintptr_t find_by_gnu_hash(const Exports *exports, const char *name) {
     uint32_t index = bucket_count ? number_at(view, buckets, hash % bucket_count) : 0;
     for (int step = 0; index && step < MOST_STEPS; step++, index++) {
         uint32_t link = number_at(view, buckets, bucket_count + index - first);
-        uintptr_t address = (link | 1) == (hash | 1) ? address_if_named(exports, index, name) : 0;
-        if (address || link & 1) return address;
+        Range found = (link | 1) == (hash | 1) ? range_if_named(exports, index, name) : nowhere;
+        if (found.start || link & 1) return found;
     }
-    return 0;
+    return nowhere;
 }
 
-static uintptr_t find_by_sysv_hash(const Exports *exports, const char *name) {
+static Range find_by_sysv_hash(const Exports *exports, const char *name) {
     uint32_t hash = 0;
     for (const char *each = name; *each; each++) {
         hash = (hash << 4) + (uint8_t)*each;
@@ -85,16 +89,16 @@ static uintptr_t find_by_sysv_hash(const Exports *exports, const char *name) {
     uintptr_t buckets = exports->sysv_hash + 8;
     uint32_t index = bucket_count ? number_at(view, buckets, hash % bucket_count) : 0;
     for (int step = 0; index && step < MOST_STEPS; step++) {
-        uintptr_t address = address_if_named(exports, index, name);
-        if (address) return address;
+        Range found = range_if_named(exports, index, name);
+        if (found.start) return found;
         index = number_at(view, buckets, bucket_count + index);
     }
-    return 0;
+    return nowhere;
 }
 
-uintptr_t exports_find(const Exports *exports, const char *name) {
+Range exports_find_range(const Exports *exports, const char *name) {
     if (exports->gnu_hash) return find_by_gnu_hash(exports, name);
-    return exports->sysv_hash ? find_by_sysv_hash(exports, name) : 0;
+    return exports->sysv_hash ? find_by_sysv_hash(exports, name) : nowhere;
 }
 
 #endif

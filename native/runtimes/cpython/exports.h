@@ -12,5 +12,9 @@ typedef struct {
 Exports exports_of_module(View *view, const Module *module);
 Exports exports_of_executable(View *view, const Modules *modules);
 
-// The address of what the module defines under that name, or zero.
-uintptr_t exports_find(const Exports *exports, const char *name);
+// Where the module has what it defines under that name; zeros if it does not.
+Range exports_find_range(const Exports *exports, const char *name);
+
+static inline uintptr_t exports_find(const Exports *exports, const char *name) {
+    return exports_find_range(exports, name).start;
+}

@@ -21,14 +21,16 @@ static ModuleRole role_of(const Frame *frame, const atomic_uchar *roles) {
                                                                         : MODULE_OTHER;
 }
 
-void fold_frames(Frame *frames, size_t count, const atomic_uchar *roles, bool ends_in_builtin) {
+size_t count_builtin_frames(const Frame *frames, size_t count, const atomic_uchar *roles) {
     size_t leaves = 0;
     for (; leaves < count && frames[leaves].origin != ORIGIN_PYTHON; leaves++)
-        ends_in_builtin &= role_of(&frames[leaves], roles) != MODULE_OTHER;
-    if (leaves == count) return;
-    for (size_t index = ends_in_builtin ? leaves : 0; index < count; index++)
-        if (role_of(&frames[index], roles) == MODULE_INTERPRETER)
-            frames[index].origin = ORIGIN_INTERPRETER;
+        if (role_of(&frames[leaves], roles) == MODULE_OTHER) return 0;
+    return leaves;
+}
+
+void fold_frames(Frame *frames, size_t count, const atomic_uchar *roles) {
+    for (Frame *frame = frames; frame < frames + count; frame++)
+        if (role_of(frame, roles) == MODULE_INTERPRETER) frame->origin = ORIGIN_INTERPRETER;
 }
 
 bool is_folded(const Frame *frame, const char *symbol) {

@@ -15,10 +15,12 @@ typedef enum {
     MODULE_INTERPRETER,
 } ModuleRole;
 
-// These two may run in a signal handler.
+// These may run in a signal handler.
 bool is_system_module(const Module *module);
-// Gives such frames ORIGIN_INTERPRETER. `roles` is by module.
-void fold_frames(Frame *frames, size_t count, const atomic_uchar *roles, bool ends_in_builtin);
+// How many frames at the leaf may be those of a built-in function. `roles` is by module.
+size_t count_builtin_frames(const Frame *frames, size_t count, const atomic_uchar *roles);
+// Gives the interpreter's frames ORIGIN_INTERPRETER.
+void fold_frames(Frame *frames, size_t count, const atomic_uchar *roles);
 
 // For the writer. Where the frame has a symbol, that can overrule its position.
 bool is_folded(const Frame *frame, const char *symbol);

@@ -13,7 +13,7 @@ typedef uint32_t TextId;
 // Zero is empty.
 typedef struct {
     _Atomic TextId last;
-    char bytes[TEXTS_CAPACITY + TEXT_SIZE];
+    char bytes[TEXTS_CAPACITY + sizeof(size_t) + TEXT_SIZE];
 } Texts;
 
 // The text is at most TEXT_SIZE bytes, and may hold several strings.

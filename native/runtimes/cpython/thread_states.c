@@ -26,11 +26,12 @@ static bool is_running_on(const Reader *reader, uintptr_t state, const WalkedThr
 }
 
 static uintptr_t newest_interpreter(const Reader *reader) {
-    return word_at(reader, reader->build->runtime + reader->layout->runtime_interpreters);
+    return word_at(reader, reader->build->runtime.start + reader->layout->runtime_interpreters);
 }
 
 static uintptr_t main_interpreter(const Reader *reader) {
-    return word_at(reader, reader->build->runtime + reader->layout->runtime_interpreters + WORD);
+    return word_at(reader,
+                   reader->build->runtime.start + reader->layout->runtime_interpreters + WORD);
 }
 
 static void search(const Reader *reader, const WalkedThread *thread, States *states) {
@@ -47,7 +48,7 @@ static void search(const Reader *reader, const WalkedThread *thread, States *sta
 }
 
 void find_states(Reader *reader, const WalkedThread *thread, States *states) {
-    uint64_t key = memo_key(MEMO_STATE, reader->build->runtime, (uint64_t)thread->tid);
+    uint64_t key = memo_key(MEMO_STATE, reader->build->runtime.start, (uint64_t)thread->tid);
     uintptr_t known = (uintptr_t)memo_get(reader->memo, key);
     if (known && newest_interpreter(reader) == main_interpreter(reader) &&
         is_running_on(reader, known, thread)) {
@@ -69,7 +70,7 @@ static uintptr_t find_threads(Reader *reader) {
 
 static TextId read_name(Reader *reader, uintptr_t state, uint64_t now) {
     const Layout *layout = reader->layout;
-    uint64_t key = memo_key(MEMO_THREADS, reader->build->runtime, now / NS_PER_SECOND);
+    uint64_t key = memo_key(MEMO_THREADS, reader->build->runtime.start, now / NS_PER_SECOND);
     uintptr_t threads = (uintptr_t)memo_get(reader->memo, key);
     if (!threads) threads = find_threads(reader);
     memo_put(reader->memo, key, threads);
