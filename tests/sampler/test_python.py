@@ -15,6 +15,7 @@ from support.pythons import (
     SCRIPTS,
     VERSIONS,
     environment,
+    judge_chains,
     outcomes_plain_and_recorded,
     python,
     record_script,
@@ -132,21 +133,10 @@ def check_freed_code(recorded):
 
 @every_python
 def test_no_stack_is_impossible(version):
-    recorded = record_script(version, "chains.py", flags=("-i", "100us"))
-    possible = set()
-    for chain in "ab":
-        frames = []
-        for level in range(11):
-            frames += [f"__main__.{chain}{level}", *["c_outer", "c_inner"] * (level % 4 == 3)]
-        possible |= {tuple(frames[:length]) for length in range(len(frames) + 1)}
-    seen = Counter()
-    for stack, count in recorded.stacks.items():
-        _, is_in_chain, rest = stack.partition(f"{MODULE};__main__.alternate;")
-        chain = tuple(re.findall(r"__main__[^;]*|c_outer|c_inner", rest))
-        assert chain in possible, stack
-        assert is_in_chain or not re.search(r"__main__\.[ab]\d", stack), stack
-        seen[chain] += count
-    assert len(seen) > len(possible) / 2
+    recorded = record_script(version, "chains.py", "1", flags=("-i", "100us"))
+    possible, impossible = judge_chains(recorded.stacks)
+    assert not impossible
+    assert len(possible) > 15
     assert share_whole_and_merged(recorded.path) >= 0.99
 
 

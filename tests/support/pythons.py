@@ -68,3 +68,22 @@ def outcomes_plain_and_recorded(interpreter, *tests):
         return {test: outcome for outcome, test in found}
 
     return outcomes(plain.stdout), outcomes(recorded.done.stdout), recorded
+
+
+def judge_chains(stacks):
+    """The paths through `chains.py` that were seen and can exist, and the stacks that cannot."""
+    paths = set()
+    for chain in "ab":
+        frames = []
+        for level in range(11):
+            frames += [f"__main__.{chain}{level}", *["c_outer", "c_inner"] * (level % 4 == 3)]
+        paths |= {tuple(frames[:length]) for length in range(len(frames) + 1)}
+    possible, impossible = set(), {}
+    for stack, count in stacks.items():
+        start, _, rest = stack.partition("__main__.<module>;__main__.alternate;")
+        path = tuple(re.findall(r"__main__[^;]*|c_outer|c_inner", rest))
+        if path in paths and not re.search(r"__main__\.[ab]\d", start):
+            possible.add(path)
+        else:
+            impossible[stack] = count
+    return possible, impossible

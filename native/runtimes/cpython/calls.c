@@ -107,6 +107,11 @@ static void pair_with_cframes(Calls *calls, const Reader *reader, size_t first, 
         bool has_no_cframe = call->anchor == AT_REST && surplus-- > 0;
         call->anchor = cframe;
         if (!has_no_cframe) cframe = outer_cframe(reader, cframe);
+        // At the leaf, it is on its way in or out.
+        if (has_no_cframe && call == calls->entries) {
+            call->place.function = 0;
+            calls->opcode_address = 0;
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 """Two chains of very short calls alternate, so a stack that is read as it changes mixes them."""
 
+import sys
 import time
 
 import bridge
@@ -15,7 +16,7 @@ for chain in "ab":
 
 
 def alternate(first, second):
-    while time.thread_time() < 1:
+    while time.thread_time() < float(sys.argv[1]):
         for _ in range(1000):
             first()
             second()
