@@ -14,6 +14,24 @@
 // From Linux 5.9 on, so older headers lack them.
 enum { CLOSE_RANGE_CALL = 436, CLOSE_RANGE_AND_UNSHARE = 2 };
 
+// These have other names on some CPUs. mmap2 counts its offset in pages.
+#ifdef SYS_mmap2
+enum { MMAP_CALL = SYS_mmap2, FCNTL_CALL = SYS_fcntl64, FTRUNCATE_CALL = SYS_ftruncate64 };
+#else
+enum { MMAP_CALL = SYS_mmap, FCNTL_CALL = SYS_fcntl, FTRUNCATE_CALL = SYS_ftruncate };
+#endif
+
+#ifdef SYS_unlink
+enum { UNLINK_CALL = SYS_unlink };
+#else
+enum { UNLINK_CALL = SYS_unlinkat };
+#endif
+#ifdef SYS_clock_gettime64
+enum { CLOCK_CALL = SYS_clock_gettime64 };
+#else
+enum { CLOCK_CALL = SYS_clock_gettime };
+#endif
+
 #define NS_PER_SECOND UINT64_C(1000000000)
 #define NS_PER_MS UINT64_C(1000000)
 
@@ -33,7 +51,9 @@ static inline long read_at(int fd, void *out, size_t size, uint64_t offset) {
 }
 
 static inline struct timespec to_timespec(uint64_t ns) {
-    return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
+    uint64_t seconds = ns / NS_PER_SECOND;
+    return (struct timespec){seconds < INT32_MAX ? (time_t)seconds : INT32_MAX,
+                             (long)(ns % NS_PER_SECOND)};
 }
 
 static inline uint64_t from_timespec(struct timespec time) {
@@ -43,10 +63,11 @@ static inline uint64_t from_timespec(struct timespec time) {
 // Zero if the clock does not exist. A preloaded library may fake libc's clocks, and take locks to
 // do so; they serve only where a sandbox denies the system call.
 static inline uint64_t clock_ns(clockid_t clock) {
+    int64_t wide[2]; // on every CPU, since the date outgrows 32 bits in 2038
+    if (syscall(CLOCK_CALL, (long)clock, wide) == 0)
+        return (uint64_t)wide[0] * NS_PER_SECOND + (uint32_t)wide[1];
     struct timespec now;
-    bool exists =
-        syscall(SYS_clock_gettime, (long)clock, &now) == 0 || clock_gettime(clock, &now) == 0;
-    return exists ? from_timespec(now) : 0;
+    return clock_gettime(clock, &now) == 0 ? from_timespec(now) : 0;
 }
 
 static inline uint64_t now_ns(void) {
@@ -56,6 +77,13 @@ static inline uint64_t now_ns(void) {
 // The kernel's encoding of a thread's CPU clock; libc offers it only for a pthread_t.
 static inline clockid_t thread_cpu_clock(pid_t tid) {
     return (clockid_t)(~(unsigned)tid << 3 | 6);
+}
+
+// Whether a signal's `si_timerid` can be this timer's. qemu-user gives out ids of its own, but
+// passes on the kernel's in signals.
+static inline bool timer_has_id(int handle, int signalled_id) {
+    enum { QEMU_MARK = 0x0caf };
+    return handle == signalled_id || handle >> 16 == QEMU_MARK;
 }
 
 // Returns when `word` is not `seen`, at the deadline, or for no reason.

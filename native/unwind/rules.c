@@ -3,21 +3,70 @@
 
 #include "unwind/rules.h"
 
-static RuleKind decode(CfiMachine *machine, View *view, const Module *module, uintptr_t pc,
-                       uintptr_t *function, Rule *rule) {
+#include "unwind/exidx.h"
+#include "unwind/file_tables.h"
+
+enum { SMALLEST_START = 44 };
+
+typedef struct {
+    RuleKind kind;
+    uintptr_t function;
+    bool awaits_tables;
+} Finding;
+
+// On AArch64 the PLT pushes two words on its way to the loader, and glibc's table for the code that
+// it jumps to leaves them out of the frame. No other table saves the return address above the CFA.
+static bool is_lazy_binder(const Rule *rule) {
+    Saved link = rule->saved[REGISTER_RETURN];
+    return link.kind == SAVED_AT_OFFSET && link.operand == WORD_SIZE && !rule->is_signal_frame;
+}
+
+static void mend_lazy_binder(CfiMachine *machine, uintptr_t pc, Rule *rule) {
+    enum { PUSHED = 2 * WORD_SIZE, INSTRUCTION_SIZE = 4 };
+    // The table says so only from the second instruction on.
+    Rule second;
+    if (!is_lazy_binder(rule) &&
+        !(pc == machine->fde.function_start && cfi_rule(machine, pc + INSTRUCTION_SIZE, &second) &&
+          is_lazy_binder(&second)))
+        return;
+    rule->cfa_operand += PUSHED;
+    for (Saved *saved = rule->saved; saved < rule->saved + REGISTER_COUNT; saved++)
+        if (saved->kind == SAVED_AT_OFFSET) saved->operand -= PUSHED;
+}
+
+static Finding run_entry(CfiMachine *machine, uintptr_t pc, Rule *rule) {
+    bool is_sound = cfi_rule(machine, pc, rule);
+    if (is_sound && (int)CPU_ELF_MACHINE == EM_AARCH64) mend_lazy_binder(machine, pc, rule);
+    return (Finding){.kind = is_sound ? RULE_FULL : RULE_CORRUPT,
+                     .function = machine->fde.function_start};
+}
+
+static Finding decode(CfiMachine *machine, View *view, const Module *module, uintptr_t pc,
+                      Rule *rule) {
     if (module->is_permanent) view_pin(view, (Range){module->start, module->end});
-    if (!eh_frame_find(view, module->eh_frame_header, pc, &machine->fde)) return RULE_ABSENT;
-    *function = machine->fde.function_start;
-    return cfi_rule(machine, pc, rule) ? RULE_FULL : RULE_CORRUPT;
+    const FileTables *tables = module->tables;
+    Fde *fde = &machine->fde;
+    if (eh_frame_find(view, module->eh_frame_header, pc, fde)) return run_entry(machine, pc, rule);
+    Finding found = {RULE_ABSENT, pc, !tables};
+    // Before `.debug_frame`, in which Go does not tell where stacks begin or switch.
+    if (tables)
+        found.kind = go_table_rule(&tables->go, view, module->bias, pc, &found.function, rule);
+    if (found.kind != RULE_ABSENT || found.function != pc) return found;
+    if (tables && file_tables_find(tables, view, module->bias, pc, fde))
+        return run_entry(machine, pc, rule);
+    found.kind = exidx_rule(view, module->exidx, pc, rule);
+    // ARM's `_start` has neither a rule nor a size.
+    if (pc - module->entry < SMALLEST_START) found.function = module->entry;
+    return found;
 }
 
 const CachedRule *rules_learn(RuleCache *cache, View *view, const Modules *modules, size_t index,
                               uintptr_t pc) {
     const Module *module = &modules->entries[index];
-    uintptr_t function = pc;
     Rule rule;
     CompactRule compact = {0};
-    RuleKind kind = decode(&cache->machine, view, module, pc, &function, &rule);
+    Finding found = decode(&cache->machine, view, module, pc, &rule);
+    RuleKind kind = found.kind;
     if (kind == RULE_FULL && rule_is_outermost(&rule)) kind = RULE_OUTERMOST;
     if (kind == RULE_FULL && compact_rule_make(&rule, &compact)) kind = RULE_COMPACT;
 
@@ -26,20 +75,21 @@ const CachedRule *rules_learn(RuleCache *cache, View *view, const Modules *modul
     set[0] = (CachedRule){.compact = compact,
                           .kind = kind,
                           .is_permanent = module->is_permanent,
+                          .awaits_tables = found.awaits_tables,
                           .module = (uint16_t)index,
                           .offset = (uint32_t)(pc - module->start),
-                          .function = (uint32_t)(function - module->start),
+                          .function = (uint32_t)(found.function - module->start),
                           .pc = pc};
     return set;
 }
 
 const Rule *rules_in_full(RuleCache *cache, View *view, const Modules *modules,
                           const CachedRule *cached) {
-    uintptr_t pc = (uintptr_t)cached->pc, function;
+    uintptr_t pc = (uintptr_t)cached->pc;
     __typeof__(*cache->full) *kept = &cache->full[scramble(pc) % LENGTH(cache->full)];
     if (kept->pc == pc && kept->module == cached->module) return &kept->rule;
     const Module *module = &modules->entries[cached->module];
-    bool is_found = decode(&cache->machine, view, module, pc, &function, &kept->rule) == RULE_FULL;
+    bool is_found = decode(&cache->machine, view, module, pc, &kept->rule).kind == RULE_FULL;
     kept->pc = is_found ? pc : 0;
     kept->module = cached->module;
     return is_found ? &kept->rule : NULL;
