@@ -16,20 +16,20 @@ static const uint32_t calls[] = {
     SYS_capget,
     SYS_capset,
     SYS_clock_getres,
-    SYS_clock_gettime,
+    CLOCK_CALL,
     SYS_clone,
     SYS_faccessat,
     SYS_fallocate,
-    SYS_fcntl,
+    FCNTL_CALL,
     SYS_flock,
-    SYS_ftruncate,
+    FTRUNCATE_CALL,
     SYS_futex,
     SYS_getdents64,
     SYS_getpid,
     SYS_getppid,
     SYS_gettid,
     SYS_madvise,
-    SYS_mmap,
+    MMAP_CALL,
     SYS_mprotect,
     SYS_munmap,
     SYS_openat,
@@ -45,13 +45,16 @@ static const uint32_t calls[] = {
     SYS_timer_create,
     SYS_timer_delete,
     SYS_timer_settime,
-    SYS_unlink,
+    UNLINK_CALL,
     SYS_unlinkat,
     SYS_writev,
     SYS_unshare,
     CLOSE_RANGE_CALL,
     SYS_process_vm_writev,
 };
+
+static const uint32_t architecture =
+    CPU_ELF_MACHINE | __AUDIT_ARCH_LE | (WORD_SIZE == 8 ? __AUDIT_ARCH_64BIT : 0);
 
 // Those of perf events, which a child makes as well.
 static const uint32_t perf_calls[] = {SYS_perf_event_open,   SYS_ioctl, SYS_rt_sigtimedwait,
@@ -71,7 +74,7 @@ static bool spares(const Memory *memory, const struct sock_fprog *filter, uint32
         switch (step.code) {
         case BPF_LD | BPF_W | BPF_ABS:
             if (step.k > offsetof(struct seccomp_data, arch)) return false;
-            value = step.k ? CPU_ELF_MACHINE | __AUDIT_ARCH_64BIT | __AUDIT_ARCH_LE : call;
+            value = step.k ? architecture : call;
             break;
         case BPF_JMP | BPF_JA:
             at += step.k;
