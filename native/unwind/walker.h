@@ -31,6 +31,7 @@ typedef struct {
     WalkState state;
     bool is_interrupted; // the next frame's pc is an instruction to run, not a return address
     bool is_chained;     // it was reached by frame pointer
+    bool is_guessed;     // it was reached without a rule
     Modules *modules;
     uint16_t checked[8]; // modules that this walk has found still loaded
     unsigned checked_count, depth;
@@ -50,3 +51,6 @@ void walker_start(Walker *walker, const Target *target);
 // False when there are no more frames; `walker->state` then says why. The frame's CFA, by which a
 // language runtime can place its own frames, is the stack pointer in `walker->registers`.
 bool walker_next(Walker *walker, Frame *frame);
+
+// As that, for up to `room` frames at once, which is quicker. Returns how many there were.
+size_t walker_take(Walker *walker, Frame *frames, size_t room);
