@@ -1,5 +1,5 @@
 // Tells `jfrtool record` that a statically linked program is about to run, so that it can look for
-// it and sample it from outside. `recorder/outside/doorbell.py` is the other side.
+// it and sample it from outside. `recorder/outside/static.py` is the other side.
 // May run in a signal handler, and after vfork.
 #pragma once
 

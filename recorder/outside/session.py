@@ -1,0 +1,64 @@
+"""`record --pid` for a process that is not a JVM."""
+
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from jfrtool.formats.errors import JfrtoolError
+from jfrtool.recorder.destination import Destination
+from jfrtool.recorder.options import Options
+from jfrtool.recorder.outcome import Outcome, assess
+from jfrtool.recorder.outside import target
+from jfrtool.recorder.outside.observers import Observers, check_events
+from jfrtool.recorder.run import Order
+
+_LOOK_EVERY_S = 0.05
+_ENDING_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+
+
+def record(pid: int, output: Path, options: Options, library: Path) -> Outcome:
+    """Until the duration is over, the process ends, `control` stops it, or a signal comes."""
+    check_events(options, f"process {pid}")
+    target.check_target(pid)
+    with _holding_signals() as awaited, ExitStack() as writing:
+        destination = Destination(output, options, writing)
+        observers = Observers(
+            library, destination.sampler_options(), pid, options.follows_children, lambda _: True
+        )
+        try:
+            observers.start(pid, None)
+            observers.look(None)
+            _await_end(observers, destination, pid, awaited)
+        finally:
+            observers.finish()
+        warnings = observers.warnings + destination.end_run()
+        if not destination.join_parts():
+            destination.cancel()
+            raise JfrtoolError(f"nothing was recorded: {'; '.join(warnings) or 'it was too short'}")
+        destination.commit()
+    return assess(destination.path, options, warnings, None)
+
+
+def _await_end(observers: Observers, destination: Destination, pid: int, awaited: set[int]) -> None:
+    """The workers keep to the duration themselves."""
+    while not observers.is_idle and destination.run.state.order != Order.STOP:
+        looked_ns = time.monotonic_ns()
+        received = signal.sigtimedwait(awaited, max(_LOOK_EVERY_S, observers.shortest_pause_s))
+        if (received and received.si_signo != signal.SIGCHLD) or not target.live_folder(pid):
+            return
+        observers.look(looked_ns)
+
+
+@contextmanager
+def _holding_signals() -> Iterator[set[int]]:
+    heeded = (each for each in _ENDING_SIGNALS if signal.getsignal(each) != signal.SIG_IGN)
+    awaited: set[int] = {signal.SIGCHLD, *heeded}
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+    try:
+        yield awaited
+    finally:
+        while signal.sigtimedwait(awaited, 0):
+            pass
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)

@@ -1,0 +1,84 @@
+"""The stack of every thread of a running process, now."""
+
+import errno
+from collections import Counter, defaultdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from jfrtool.formats.calltree import CallTree, View
+from jfrtool.formats.errors import JfrtoolError
+from jfrtool.formats.names import Naming
+from jfrtool.formats.observer import Observer
+from jfrtool.formats.profile import Thread
+from jfrtool.formats.recording import Recording
+from jfrtool.formats.request import Request, make_profile
+from jfrtool.recorder.jvm import session as jvm
+from jfrtool.recorder.options import Options
+from jfrtool.recorder.outside import target
+from jfrtool.recorder.outside.worker import Worker
+
+_DEPTH = 2048
+_JVM_DURATION = "150ms"
+# What the kernel adds to "blocked".
+_STATES = {"D": "uninterruptible", "T": "stopped", "t": "stopped"}
+
+
+class ThreadStack(NamedTuple):
+    tid: int
+    name: str
+    state: str
+    frames: tuple[str, ...]  # leaf first
+
+
+def take_stacks(pid: int, library: Path, naming: Naming) -> tuple[list[ThreadStack], list[str]]:
+    """Returns warnings too. It goes by way of a recording, so that names are as in any output."""
+    with TemporaryDirectory(prefix="jfrtool-") as folder:
+        path = Path(folder, "stacks.jfr")
+        if target.is_jvm(pid):
+            jvm.record(pid, path, Options.parse("wall", "10ms", _JVM_DURATION, _DEPTH, False), library)
+        else:
+            _take_snapshot(pid, path, library)
+        recording = Recording([path], Observer())
+        if "wall" not in recording.profile_names:
+            raise JfrtoolError(f"process {pid} ended before its stacks could be read")
+        warnings = [each.message for each in recording.events("jfrtool.Warning")]
+        return _read_stacks(recording, pid, naming), [*dict.fromkeys(warnings)]
+
+
+def _take_snapshot(pid: int, path: Path, library: Path) -> None:
+    target.check_target(pid)
+    with path.open("w+b") as file:
+        result = Worker.snapshot(library, pid, f"depth={_DEPTH}", file.fileno()).wait()
+    if result.code == errno.ESRCH:
+        raise JfrtoolError(f"process {pid} ended before its stacks could be read")
+    if result.code:
+        raise JfrtoolError(f"cannot read process {pid}: {result.message}")
+
+
+def _read_stacks(recording: Recording, pid: int, naming: Naming) -> list[ThreadStack]:
+    """Of several samples of a thread, as a JVM gives, the most common counts."""
+    profile = make_profile(recording, Request("wall", naming=naming, keeps_time=False))
+    tree = CallTree(profile, View(), display=str)
+    seen: defaultdict[int, Counter[tuple[Thread, tuple[str, ...]]]] = defaultdict(Counter)
+    for path, weights in tree.paths_by_thread(tree.names):
+        for thread, weight in weights:
+            seen[thread.tid][thread, tuple(reversed(path))] += weight
+    states = _read_states(recording, pid)
+    return [
+        ThreadStack(tid, thread.name, states[tid], frames)
+        for tid, stacks in sorted(seen.items())
+        for (thread, frames), _ in stacks.most_common(1)
+    ]
+
+
+def _read_states(recording: Recording, pid: int) -> dict[int, str]:
+    sleep_over_run: Counter[int] = Counter()
+    for event in recording.events("profiler.WallClockSample"):
+        sign = 1 if event.state == "STATE_SLEEPING" else -1
+        sleep_over_run[event.sampledThread.osThreadId] += sign * event.samples
+    letters = {tid: target.status_of(tid).get("State", "")[:1] for tid in target.threads_of(pid)}
+    return {
+        tid: _STATES.get(letters.get(tid, ""), "sleeping") if balance > 0 else "running"
+        for tid, balance in sleep_over_run.items()
+    }
