@@ -20,6 +20,7 @@ _COMMANDS: dict[str, tuple[str, dict[str, Any]]] = {
     "diff": ("diff", {}),
     "scrub": ("scrub", {}),
     "symbolize": ("symbolize", {}),
+    "stacks": ("stacks", {}),
     "control": ("control", {}),
     "events": ("events", {}),
     "path": ("path", {}),

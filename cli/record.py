@@ -82,11 +82,15 @@ def record(
     # Only now, since it needs modules that other systems lack.
     from jfrtool.recorder import launch
     from jfrtool.recorder.jvm import session as jvm
+    from jfrtool.recorder.outside import session as outside
+    from jfrtool.recorder.outside import target
 
     if pid is None:
         status, outcome = launch.record(command or (), output, options, library)
-    elif not jvm.is_jvm(pid):
-        raise JfrtoolError(f"cannot record process {pid}: it is not a JVM")
+    elif not target.is_jvm(pid):
+        if detach:
+            raise JfrtoolError("--detach needs a JVM; for others, run `record` in the background")
+        status, outcome = 0, outside.record(pid, output, options, library)
     elif detach:
         file = jvm.detach(pid, output, options, library)
         note(f"process {pid} is recording to {file}; `jfrtool control stop {pid}` ends that")

@@ -34,7 +34,9 @@ def stacks(
     threads, warnings = take_stacks(pid, library, Naming(lines=lines))
     for warning in warnings:
         note(f"warning: {warning}")
-    text = json.dumps([each._asdict() for each in threads]) if as_json else "\n".join(_text(threads))
+    text = (
+        json.dumps([each._asdict() for each in threads]) if as_json else "\n".join(_text(threads))
+    )
     with standard_output() as out:
         out.write(f"{text}\n".encode())
 

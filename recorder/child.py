@@ -3,7 +3,7 @@
 import errno
 import os
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple, Self
 
@@ -40,13 +40,17 @@ class Child:
     """
 
     def __init__(
-        self, program: str, command: Sequence[str], environment: Mapping[bytes, bytes]
+        self,
+        program: str,
+        command: Sequence[str],
+        environment: Mapping[bytes, bytes],
+        spawn: Callable[..., int] = os.posix_spawn,
     ) -> None:
         self._ending: Ending | None = None
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # ignoring it would discard the exit status
         self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
         try:
-            self.pid = os.posix_spawn(
+            self.pid = spawn(
                 program,
                 list(command),
                 environment,

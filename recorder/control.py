@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from jfrtool.formats.errors import JfrtoolError
 from jfrtool.recorder import snapshot
+from jfrtool.recorder.outside.worker import worker_name
 from jfrtool.recorder.parts import PART_NAMES, merge
 from jfrtool.recorder.run import MAGIC, SUFFIX, Order, Run, is_locked, wait_until
 
@@ -187,6 +188,10 @@ def _descriptor_tables(pid: int) -> Iterator[Path]:
             if (task / "comm").read_bytes() == _WRITER_NAME:
                 yield task / "fd"
     yield main / "fd"
+    for name in Path("/proc").glob("[0-9]*/comm"):  # It may be sampled from outside.
+        with suppress(OSError):
+            if name.stat().st_uid == os.geteuid() and name.read_bytes() == worker_name(pid) + b"\n":
+                yield name.with_name("fd")
 
 
 def _open_run(pid: int, table: Path, cleanup: ExitStack) -> Control | None:

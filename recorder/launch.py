@@ -1,5 +1,6 @@
 """Runs a command under the sampler, and leaves one recording."""
 
+import os
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -9,10 +10,12 @@ from typing import NamedTuple
 from jfrtool.formats.errors import JfrtoolError
 from jfrtool.recorder.child import Child
 from jfrtool.recorder.destination import Destination
-from jfrtool.recorder.library import preloading_environment
+from jfrtool.recorder.library import original_environment, preloading_environment
 from jfrtool.recorder.options import Options
 from jfrtool.recorder.outcome import Outcome, assess
-from jfrtool.recorder.program import check_preloadable, find_program
+from jfrtool.recorder.outside.observers import check_events
+from jfrtool.recorder.outside.static import StaticPrograms, spawn_traceable
+from jfrtool.recorder.program import find_program, is_static
 from jfrtool.recorder.run import Order
 
 _LOOK_EVERY_S = 0.25
@@ -36,20 +39,32 @@ def record(
 ) -> tuple[int, Outcome]:
     """Returns the command's exit status too."""
     program = find_program(command[0])
-    check_preloadable(program)
+    is_outside = is_static(program)
+    if is_outside:
+        check_events(options, f"{program}, which is statically linked")
     with ExitStack() as waiting:
         with ExitStack() as writing:
             destination = Destination(output, options, writing)
+            static = StaticPrograms(destination.path, options, library, writing)
+            text = destination.sampler_options()
             try:
-                environment = preloading_environment(library, destination.sampler_options())
-                child = waiting.enter_context(Child(program, command, environment))
+                is_preloaded = options.follows_children or not is_outside
+                environment = (
+                    preloading_environment(library, text)
+                    if is_preloaded
+                    else original_environment()
+                )
+                spawn = spawn_traceable if is_outside else os.posix_spawn
+                child = waiting.enter_context(Child(program, command, environment, spawn))
             except JfrtoolError:
+                static.remove_doorbell()
                 destination.cancel()
                 raise
+            static.follow(child.pid, text, is_outside)
             destination.commit()
-            has_ended = _await_end_of_recording(child, destination, options)
+            has_ended = _await_end_of_recording(child, destination, options, static)
             is_whole = has_ended and _is_whole(destination, options)
-            finished = _finish(destination, command[0])
+            finished = _finish(destination, command[0], static.finish(has_ended))
         # The file is complete, and its name free, even if the program runs on.
         if finished.failure:
             raise FailedAfterRun(finished.failure, child.wait().status)
@@ -58,10 +73,12 @@ def record(
         return child.wait().status, outcome
 
 
-def _await_end_of_recording(child: Child, destination: Destination, options: Options) -> bool:
+def _await_end_of_recording(
+    child: Child, destination: Destination, options: Options, static: StaticPrograms
+) -> bool:
     """Returns whether that is because the command has ended."""
     deadline_ns = options.duration_ns and time.monotonic_ns() + options.duration_ns
-    while not child.has_ended_within(_LOOK_EVERY_S):
+    while not child.has_ended_within(static.look(_LOOK_EVERY_S)):
         is_due = deadline_ns and time.monotonic_ns() > deadline_ns
         if is_due or destination.run.state.order == Order.STOP:
             return False
@@ -76,8 +93,8 @@ def _is_whole(destination: Destination, options: Options) -> bool:
     return options.follows_children and not is_limited and not is_interrupted
 
 
-def _finish(destination: Destination, command: str) -> _Finished:
-    warnings = destination.end_run()
+def _finish(destination: Destination, command: str, earlier: list[str]) -> _Finished:
+    warnings = [*earlier, *destination.end_run()]
     try:
         is_recorded = destination.join_parts()
     except JfrtoolError as error:

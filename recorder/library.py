@@ -39,7 +39,7 @@ def find_header() -> Path:
 
 def preloading_environment(library: Path, options: str) -> dict[bytes, bytes]:
     """The user's own preloads stay in front, as they would be without the sampler."""
-    environment = _original_environment()
+    environment = original_environment()
     ours = bytes(nameable(library))
     preloads = re.findall(rb"[^: ]+", environment.get(b"LD_PRELOAD", b""))
     # Two copies of the sampler, as under an outer `record`, would both obey the options.
@@ -51,7 +51,7 @@ def preloading_environment(library: Path, options: str) -> dict[bytes, bytes]:
     }
 
 
-def _original_environment() -> dict[bytes, bytes]:
+def original_environment() -> dict[bytes, bytes]:
     """Python sets LC_CTYPE when it starts in the C locale, which would change the program."""
     # Python refuses to pass on a variable that has no name.
     environment = {name: value for name, value in os.environb.items() if name}

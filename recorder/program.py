@@ -14,6 +14,7 @@ from jfrtool.formats.errors import JfrtoolError
 from jfrtool.recorder.library import find_library
 
 _MOST_INTERPRETERS = 4  # as many as the kernel follows
+_STATIC = "is statically linked"
 
 
 class CommandNotFound(JfrtoolError):
@@ -36,8 +37,8 @@ def find_program(name: str) -> str:
     raise CommandNotFound(f"cannot run {name}: command not found{hint}")
 
 
-def check_preloadable(program: str) -> None:
-    """A script is judged by its interpreter."""
+def is_static(program: str) -> bool:
+    """Fails if it cannot be recorded at all. A script is judged by its interpreter."""
     path, subject = program, "it"
     for _ in range(1 + _MOST_INTERPRETERS):
         try:
@@ -47,14 +48,17 @@ def check_preloadable(program: str) -> None:
         except FileNotFoundError:
             raise CommandNotFound(f"cannot run {program}: {subject} does not exist") from None
         except (OSError, ELFError):
-            return  # The kernel is the judge of these.
+            return False  # The kernel is the judge of these.
+        if obstacle is _STATIC:
+            return True
         if obstacle:
             raise JfrtoolError(f"cannot record {program}: {subject} {obstacle}")
         interpreter = start[2:].replace(b"\t", b" ").strip(b" \n").partition(b" ")[0]
         if not start.startswith(b"#!") or not interpreter or b"\0" in interpreter:
-            return
+            return False
         path = os.fsdecode(interpreter)
         subject = f"its interpreter {path}"
+    return False
 
 
 def _obstacle(file: BinaryIO) -> str | None:
@@ -74,7 +78,7 @@ def _obstacle(file: BinaryIO) -> str | None:
     # Go can name a loader and yet use no library. The loader needs none either, but has a soname.
     if tags & {"DT_NEEDED", "DT_SONAME"}:
         return None
-    return "is statically linked, so the sampler cannot be loaded into it; link it dynamically"
+    return _STATIC
 
 
 def _gains_privileges(fd: int) -> bool:

@@ -36,7 +36,9 @@ def take_stacks(pid: int, library: Path, naming: Naming) -> tuple[list[ThreadSta
     with TemporaryDirectory(prefix="jfrtool-") as folder:
         path = Path(folder, "stacks.jfr")
         if target.is_jvm(pid):
-            jvm.record(pid, path, Options.parse("wall", "10ms", _JVM_DURATION, _DEPTH, False), library)
+            jvm.record(
+                pid, path, Options.parse("wall", "10ms", _JVM_DURATION, _DEPTH, False), library
+            )
         else:
             _take_snapshot(pid, path, library)
         recording = Recording([path], Observer())

@@ -223,7 +223,8 @@ void account_open(Account *account, Books *books, pid_t tid, bool is_new) {
 
 void account_close(Account *account, Books *books) {
     take_copies(account, books);
-    const char *cause = copier_is_open(&account->copier) ? "thread ended first" : "never caught running";
+    const char *cause =
+        copier_is_open(&account->copier) ? "thread ended first" : "never caught running";
     write_off_cpu(account, books, cause, cpu_owed(account, books));
     write_off_wall(account);
     account_flush(account, books, UINT64_MAX);

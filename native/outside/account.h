@@ -1,8 +1,8 @@
 // Samples one thread of another process, and accounts for its CPU time and its elapsed time.
 //
-// Its clock says how many samples it owes. A blocked thread's stack is read where it lies. A running
-// one's comes from perf's copies, or from a stop where those will not do: for Python, for stacks
-// that reach beyond the copy, and for time in the kernel that perf may not count.
+// Its clock says how many samples it owes. A blocked thread's stack is read where it lies. A
+// running one's comes from perf's copies, or from a stop where those will not do: for Python, for
+// stacks that reach beyond the copy, and for time in the kernel that perf may not count.
 #pragma once
 
 #include "outside/scene.h"

@@ -20,15 +20,15 @@ static const uint64_t register_mask = ALL_REGISTERS;
 #endif
 
 bool copies_choose(PerfAttributes *attributes, uint64_t period_ns) {
-    *attributes = (PerfAttributes){
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = period_ns,
-        .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
-        .sample_regs_user = register_mask,
-        .sample_stack_user = COPY_SIZE,
-        .use_clockid = true,
-        .clockid = CLOCK_MONOTONIC};
+    *attributes = (PerfAttributes){.type = PERF_TYPE_SOFTWARE,
+                                   .config = PERF_COUNT_SW_CPU_CLOCK,
+                                   .sample_period = period_ns,
+                                   .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER |
+                                                  PERF_SAMPLE_STACK_USER,
+                                   .sample_regs_user = register_mask,
+                                   .sample_stack_user = COPY_SIZE,
+                                   .use_clockid = true,
+                                   .clockid = CLOCK_MONOTONIC};
     if (perf_try(attributes) == 0) return true;
     attributes->exclude_kernel = attributes->exclude_hv = true;
     return perf_try(attributes) == 0;

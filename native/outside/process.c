@@ -146,7 +146,8 @@ bool process_has_image(Process *process) {
     Search search = {0};
     search.is_found = read_image(process->folder, &search.image);
     if (!search.is_found) search = find_live_thread(process);
-    bool has_changed = search.is_found && memcmp(&search.image, &process->image, sizeof(Image)) != 0;
+    bool has_changed =
+        search.is_found && memcmp(&search.image, &process->image, sizeof(Image)) != 0;
     return !has_changed && process_has_memory(process);
 }
 

@@ -48,8 +48,7 @@ static void start_recording(Scene *scene, const Options *options) {
 }
 
 // Samples are written at once, while the target's files can still be reached, so no ring fills.
-static void do_nothing(void) {
-}
+static void do_nothing(void) {}
 
 static void free_memory(Scene *scene) {
     cpython_destroy(scene->python);

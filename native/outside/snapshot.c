@@ -32,7 +32,8 @@ static void write_thread(Scene *scene, const Task *task) {
     for (int tries = 0; !trace && tries < MOST_TRIES; tries++) {
         TaskClock clock;
         Registers registers;
-        // A thread that job control has stopped can be at any instruction, and is not woken by this.
+        // A thread that job control has stopped can be at any instruction, and is not woken by
+        // this.
         bool is_job_stopped = process_thread_letter(task->tid) == 'T';
         if (!task_read_clock(task, &clock)) return;
         if ((state = task_read_state(task, &registers)) == TASK_GONE) return;
@@ -45,7 +46,8 @@ static void write_thread(Scene *scene, const Task *task) {
         add_warning("a running thread has no stack, since it cannot be stopped: %s",
                     reason ? reason : "it was never caught");
     uint64_t now = now_ns();
-    scene_write_wall(scene, task, trace ? trace : &(Trace){.sample = {.tid = task->tid, .repeats = 1}},
+    scene_write_wall(scene, task,
+                     trace ? trace : &(Trace){.sample = {.tid = task->tid, .repeats = 1}},
                      state == TASK_BLOCKED ? STATE_SLEEPING : STATE_RUNNABLE, 1, now, now);
 }
 

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "outside/doorbell.h"
 #include "sampler/hooks.h"
 #include "sampler/ignored_signals.h"
 #include "sampler/inheritance.h"
@@ -73,6 +74,7 @@ static bool may_preload(const Program *program, ProgramKind kind) {
         [PROGRAM_OTHER_LIBC] = "it is built for another C library",
     };
     if (kind == PROGRAM_MISSING) return true;
+    if (kind == PROGRAM_STATIC && doorbell_ring(session_options()->file)) return true;
     const char *obstacle = obstacles[kind];
     if (!obstacle && !inheritance_library_is_readable()) obstacle = "it may not read the sampler";
     if (!obstacle && !run_is_reachable()) obstacle = "it may not write to the output's folder";

@@ -62,6 +62,8 @@ static bool load(const Libraries *libraries, Library *library, const Module *mod
     snprintf(library->path, PATH_MAX, "%s", module->is_executable ? "[program]" : module->path);
     if (module->start == libraries->vdso_start)
         return symbols_load(&library->symbols, &libraries->vdso, &module->build_id);
+    if (libraries->load_elsewhere)
+        return libraries->load_elsewhere(libraries->proc_folder, library, module);
     if (library->path[0] != '/') find_mapped_path(libraries, module->start, library->path);
     if (load_debug_file(library, module) || load_from(library, module, library->path)) return true;
     if (module->is_executable) {

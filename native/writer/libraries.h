@@ -15,11 +15,13 @@ typedef struct {
     char path[PATH_MAX];
 } Library;
 
-// Set the first three; the rest starts as zero.
+// Set the first three or four; the rest starts as zero.
 typedef struct {
     const char *proc_folder; // the target's, such as /proc/thread-self
     uintptr_t vdso_start;
     Memory vdso;
+    // For another process, whose files are not where its paths say.
+    bool (*load_elsewhere)(const char *proc_folder, Library *library, const Module *module);
     PerfMap generated; // for the code that is in no file
     size_t count;
     Library *entries[MOST_MODULES];

@@ -92,7 +92,9 @@ class StaticPrograms:
         running = self._observers.finish()
         warnings = self._observers.warnings[:]
         if has_command_ended:
-            warnings += (f"{name} outlived the command, and is recorded only so far" for name in running)
+            warnings += (
+                f"{name} outlived the command, and is recorded only so far" for name in running
+            )
         if (missed := self._expected - self._observers.started) > 0:
             warnings.append(f"{counted(missed, 'static program')} ended too soon to be sampled")
         if any(each.name not in EVENTS for each in self._options.events):
