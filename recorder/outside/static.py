@@ -148,7 +148,7 @@ def spawn_traceable(
         finally:
             os._exit(127)
     os.close(writer)
-    with open(reader, "rb") as pipe:
+    with os.fdopen(reader, "rb") as pipe:
         if failure := pipe.read():
             os.waitpid(pid, 0)
             raise OSError(failure[0], os.strerror(failure[0]))
