@@ -199,17 +199,27 @@ bool account_look(Account *account, Books *books, uint64_t instants) {
     return true;
 }
 
+// A thread that had no CPU when it was asked to stop is where it lost that. A system call is a
+// likely place for it however little time it takes, and so is the one in which the thread slept.
+static bool is_fair_place(const Account *account, const Stop *stop, uint64_t turns_before) {
+    enum { LEAST_PROGRESS_NS = 50000 };
+    if (!stop->is_in_call || account->clock.turns == turns_before) return true;
+    return account->doubted_ns && account->clock.cpu_ns - account->doubted_ns > LEAST_PROGRESS_NS &&
+           account->blocked_ns + credit_ns < now_ns();
+}
+
 void account_take_stop(Account *account, Books *books, const Stop *stop) {
-    uint64_t turns = account->clock.turns;
+    uint64_t turns_before = account->clock.turns;
     read_clock(account, books);
-    const Trace *trace = scene_walk_stopped(books->scene, &account->task, &stop->registers);
+    bool is_fair = is_fair_place(account, stop, turns_before);
+    uint64_t cpu_samples = is_fair ? cpu_owed(account, books) : 0;
+    const Trace *trace = cpu_samples || account->wall_owed
+                             ? scene_walk_stopped(books->scene, &account->task, &stop->registers)
+                             : NULL;
     stop_release(stop);
     account->is_stopping = false;
-    if (!trace) return;
-    // One that had been woken, and was waiting for a CPU, did not use its time where it slept.
-    bool was_waking = stop->is_in_call && account->clock.turns != turns &&
-                      account->blocked_ns + credit_ns > trace->sample.ticks;
-    pay_running(account, books, trace, was_waking ? 0 : cpu_owed(account, books));
+    account->doubted_ns = is_fair || !cpu_owed(account, books) ? 0 : account->clock.cpu_ns;
+    if (trace) pay_running(account, books, trace, cpu_samples);
 }
 
 void account_open(Account *account, Books *books, pid_t tid, bool is_new) {

@@ -33,6 +33,7 @@ typedef struct {
     int64_t unpaid_ns;                // CPU time that no sample stands for yet
     uint64_t wall_owed, wall_paid_ns; // samples for which it was runnable, and when it last paid
     uint64_t blocked_ns;              // when it was last seen blocked
+    uint64_t doubted_ns;              // its clock at a stop that could not pay; see `account_look`
     Sleep sleep;
     Copier copier;
     uint64_t copied_ns;          // CPU time that the next copy pays for
@@ -46,7 +47,8 @@ void account_open(Account *account, Books *books, pid_t tid, bool is_new);
 void account_close(Account *account, Books *books);
 
 // `instants` of wall sampling have passed since the last look. False if the thread is gone. If
-// `is_stopping` is set afterwards, its stop must be passed on.
+// `is_stopping` is set afterwards, its stop must be passed on. If that sets `doubted_ns`, let the
+// thread run for a moment, look once more, and clear it.
 bool account_look(Account *account, Books *books, uint64_t instants);
 // Releases the thread.
 void account_take_stop(Account *account, Books *books, const Stop *stop);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <stdlib.h>
 
 #include "outside/account.h"
@@ -90,6 +91,20 @@ static uint64_t new_wall_instants(void) {
     return observer.wall_instants - before;
 }
 
+// False if the thread is gone.
+static bool look_at(Account *account, uint64_t instants) {
+    bool was_stopping = account->is_stopping;
+    if (!account_look(account, &observer.books, instants)) return false;
+    if (account->is_stopping && !was_stopping) serve_stops(account);
+    return true;
+}
+
+static void look_again_at(Account *account) {
+    nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+    look_at(account, 0);
+    account->doubted_ns = 0;
+}
+
 static void look_at_threads(void) {
     Books *books = &observer.books;
     uint64_t cpu_ns = process_cpu_ns(&books->scene->process), instants = new_wall_instants();
@@ -97,9 +112,8 @@ static void look_at_threads(void) {
     list_threads();
     for (size_t index = 0; index < observer.count;) {
         Account *account = &observer.accounts[index];
-        bool was_stopping = account->is_stopping;
-        if (account_look(account, books, instants)) {
-            if (account->is_stopping && !was_stopping) serve_stops(account);
+        if (look_at(account, instants)) {
+            if (account->doubted_ns) look_again_at(account);
             index++;
         } else {
             account_close(account, books);
@@ -219,6 +233,22 @@ static void open_books(Books *books) {
     describe_number(TYPE_EXECUTION_SAMPLE, "interval", cpu_ns);
 }
 
+// Linux 6.12 and later then give this process a CPU as soon as it wakes, though no greater share.
+// So a thread is found where the timer fires, and does not stay stopped while others have their
+// turn.
+static void ask_for_short_slices(void) {
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0L, &attributes, sizeof attributes, 0L) != 0) return;
+    attributes.runtime_ns = NS_PER_MS / 2;
+    if (attributes.policy == SCHED_OTHER) syscall(SYS_sched_setattr, 0L, &attributes, 0L);
+}
+
 // Rounded at random, so that the starts of many short processes add up.
 static void count_start(uint64_t unseen_from_ns) {
     uint64_t now = now_ns(), interval_ns = observer.books.cpu_interval_ns;
@@ -234,6 +264,7 @@ static bool observe(Scene *scene, uint64_t unseen_from_ns, Failure *failure) {
     if (!task_clocks_exist())
         return fail(failure, ENOTSUP, "this kernel lacks /proc/PID/schedstat (CONFIG_SCHED_INFO)");
     observer.books.scene = scene;
+    ask_for_short_slices();
     open_books(&observer.books);
     start_sampling();
     count_start(unseen_from_ns);

@@ -73,7 +73,7 @@ def test_a_stopped_process_has_the_stacks_that_gdb_shows(kind, tmp_path):
         os.waitid(os.P_PID, target.pid, os.WSTOPPED)
         ours = stacks_now(target.pid).values()
         wait_for(lambda: {each["State"][0] for each in statuses(target.pid)} == {"T"})
-        options = "-nx", "-batch", "-iex", "set debuginfod enabled off", "-readnever"
+        options = "-nx", "-batch", "-iex", "set debuginfod enabled off"
         shown = run(need_program("gdb"), *options, "-p", target.pid, "-x", script).stdout
     own = set(run(need_program("nm"), "-j", "--defined-only", observed(*pointers)).stdout.split())
 

@@ -22,6 +22,7 @@ func compute(ms int64) (value uint64) {
 	return
 }
 
+//go:noinline
 func worker(done chan uint64) {
 	done <- compute(600)
 }
