@@ -1,36 +1,34 @@
-// Workloads for sampler_overhead.py. Both run 30 calls deep.
+// Workloads for sampler_overhead.py and sampler_memory.py, which print `name: number` lines. All run
+// 30 calls deep, and VARIETY is the number of distinct stacks.
 //
-//   sampler_load work ROUNDS            a fixed amount of work
-//   sampler_load gaps SECONDS VARIETY   reads the clock without pause, and reports each time that
-//                                       it was held up; VARIETY is the number of distinct stacks
+//   sampler_load work ROUNDS             a fixed amount of work
+//   sampler_load gaps SECONDS VARIETY    reads the clock without pause, and adds up the times that
+//                                        it was held up
+//   sampler_load stay SECONDS VARIETY    works for that long
 #define _GNU_SOURCE
-#include <glob.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
-enum { DEPTH = 30, MOST_GAPS = 1 << 20, SHORTEST_GAP_NS = 1000 };
+// A longer gap is another process taking the core.
+enum { DEPTH = 30, SHORTEST_GAP_NS = 1000, LONGEST_GAP_NS = 500000 };
 
-static struct { uint64_t start_ns, end_ns; } gaps[MOST_GAPS];
-static size_t gap_count;
-static uint64_t last_ns;
+static uint64_t last_ns, gaps_ns;
 static void (*leaf)(void);
 
-static uint64_t now_ns(void) {
+static uint64_t clock_ns(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
 static void watch_clock(void) {
     for (int reading = 0; reading < 10000; reading++) {
-        uint64_t now = now_ns();
-        if (now - last_ns > SHORTEST_GAP_NS && gap_count < MOST_GAPS) {
-            gaps[gap_count].start_ns = last_ns;
-            gaps[gap_count++].end_ns = now;
-        }
+        uint64_t now = clock_ns(CLOCK_MONOTONIC), gap = now - last_ns;
+        if (gap > SHORTEST_GAP_NS && gap < LONGEST_GAP_NS) gaps_ns += gap;
         last_ns = now;
     }
 }
@@ -55,33 +53,48 @@ __attribute__((noinline)) static void descend(int depth, unsigned path) {
     }
 }
 
-// The sampler's thread is the only other one.
-static void print_writer_cpu_ns(void) {
-    glob_t threads;
-    char line[128] = "0";
-    if (glob("/proc/self/task/*/schedstat", GLOB_NOSORT, NULL, &threads) == 0 &&
-        threads.gl_pathc == 2) {
-        FILE *file = fopen(threads.gl_pathv[1], "r");
-        if (!file || !fgets(line, sizeof line, file)) exit(1);
-    }
-    printf("%llu\n", strtoull(line, NULL, 10));
+// Of the profiler's threads in this process, and of the parent, which is perf or else is waiting.
+static uint64_t helpers_cpu_ns(void) {
+    clockid_t parent;
+    if (clock_getcpuclockid(getppid(), &parent) != 0) exit(1);
+    uint64_t own_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    return clock_ns(CLOCK_PROCESS_CPUTIME_ID) - own_ns + clock_ns(parent);
+}
+
+static void run_for(double seconds, unsigned variety) {
+    static unsigned round;
+    last_ns = clock_ns(CLOCK_MONOTONIC);
+    for (uint64_t end_ns = last_ns + (uint64_t)(seconds * 1e9); clock_ns(CLOCK_MONOTONIC) < end_ns;)
+        descend(DEPTH, round++ % variety);
+}
+
+static void measure_gaps(double seconds, unsigned variety) {
+    leaf = watch_clock;
+    run_for(0.6, variety); // until every profiler has read its symbols
+    gaps_ns = 0;
+    uint64_t helpers_ns = helpers_cpu_ns(), own_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    run_for(seconds, variety);
+    printf("gaps: %ju\nhelpers: %jd\nown: %ju\n", (uintmax_t)gaps_ns,
+           (intmax_t)(helpers_cpu_ns() - helpers_ns),
+           (uintmax_t)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - own_ns));
+}
+
+static void work(int rounds) {
+    uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+    for (int round = rounds; round > 0; round--) descend(DEPTH, round % 64);
+    printf("elapsed: %ju\n", (uintmax_t)(clock_ns(CLOCK_MONOTONIC) - start_ns));
 }
 
 int main(int count, char **arguments) {
-    if (count == 3 && strcmp(arguments[1], "work") == 0) {
-        leaf = compute;
-        for (int round = atoi(arguments[2]); round > 0; round--) descend(DEPTH, round % 64);
-        FILE *status = fopen("/proc/self/status", "r");
-        for (char line[256]; status && fgets(line, sizeof line, status);) fputs(line, stdout);
-        return 0;
-    }
-    if (count != 4) return 2;
-    leaf = watch_clock;
-    last_ns = now_ns();
-    uint64_t end_ns = last_ns + (uint64_t)(atof(arguments[2]) * 1e9);
-    for (unsigned round = 0, variety = (unsigned)atoi(arguments[3]); last_ns < end_ns; round++)
-        descend(DEPTH, round % variety);
-    print_writer_cpu_ns();
-    for (size_t each = 0; each < gap_count; each++)
-        printf("%ju %ju\n", (uintmax_t)gaps[each].start_ns, (uintmax_t)gaps[each].end_ns);
+    leaf = compute;
+    if (count == 3 && strcmp(arguments[1], "work") == 0)
+        work(atoi(arguments[2]));
+    else if (count == 4 && strcmp(arguments[1], "gaps") == 0)
+        measure_gaps(atof(arguments[2]), (unsigned)atoi(arguments[3]));
+    else if (count == 4 && strcmp(arguments[1], "stay") == 0)
+        run_for(atof(arguments[2]), (unsigned)atoi(arguments[3]));
+    else
+        return 2;
+    FILE *status = fopen("/proc/self/status", "r");
+    for (char line[256]; status && fgets(line, sizeof line, status);) fputs(line, stdout);
 }

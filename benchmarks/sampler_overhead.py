@@ -1,85 +1,150 @@
-"""What sampling costs the program. Run: PYTHONPATH=tests python benchmarks/sampler_overhead.py"""
+"""What CPU sampling costs the program, beside async-profiler and perf.
+
+Run: PYTHONPATH=tests python benchmarks/sampler_overhead.py [--short]
+"""
 
 import os
 import re
-import resource
+import sys
 import time
-from bisect import bisect
+from collections import defaultdict
+from functools import cache
 from math import exp, log, sqrt
 from pathlib import Path
 from statistics import mean, median, stdev
+from zipfile import ZipFile
 
 from support.command import JFRTOOL
+from support.peers import TOOLS
 from support.sampling import Recorded, build, new_path, preloaded, run
 
 LOAD = build(Path(__file__).absolute().with_name("sampler_load.c"))
-PAIRS = 20
-T_95_OF_20_PAIRS = 2.093
-LONGEST_HOLD_UP_NS = 500_000  # a longer one is another process taking the core
+IS_SHORT = "--short" in sys.argv
+RATES_HZ = 100, 1000
+GAP_ROUNDS, GAP_SECONDS = (2, 1) if IS_SHORT else (5, 2)
+PAIRS, T_95 = (3, 4.303) if IS_SHORT else (20, 2.093)
+WORK_ROUNDS = 800
 
 
-def time_per_sample(label, variety):
-    """A sample's time stamp lies in the gap that it left in the program's clock readings."""
+@cache
+def async_profiler_library():
+    with ZipFile(next(TOOLS.glob("async-profiler-*.jar"))) as jar:
+        return jar.extract("linux-x64/libasyncProfiler.so", new_path("peer"))
+
+
+def plain(path, hz):
+    return [], os.environ
+
+
+def jfrtool(path, hz):
+    return [], preloaded(path, interval_ms=1000 // hz)
+
+
+def async_profiler(path, hz):
+    options = f"start,event=cpu,interval={10**9 // hz},cstack=dwarf,jfr,file={path}"
+    return [], os.environ | {"LD_PRELOAD": async_profiler_library(), "ASPROF_COMMAND": options}
+
+
+def perf(path, hz):
+    flags = "-q", "-B", "--no-bpf-event", "-e", "cpu-clock", "--call-graph", "dwarf", "-F", hz
+    return ["perf", "record", *flags, "-o", path, "--"], os.environ
+
+
+PROFILERS = jfrtool, async_profiler, perf
+SUBJECTS = [(plain, 0), *((profiler, hz) for hz in RATES_HZ for profiler in PROFILERS)]
+
+
+def measure(profiler, hz, *arguments):
+    """What the load prints, with the size of the file and the number of its samples."""
     path = new_path("rec.jfr")
-    output = run(LOAD, "gaps", 20, variety, env=preloaded(path, interval_ms=10)).stdout
-    writer_ns, *lines = output.splitlines()
-    gaps = [tuple(map(int, line.split())) for line in lines]
-    instants = {each.startTime for each in Recorded(path).recording.events("jdk.ExecutionSample")}
-    around = ((gaps[bisect(gaps, (instant, 0)) - 1], instant) for instant in instants)
-    matched = [end - start for (start, end), instant in around if start <= instant <= end]
-    held_us = [ns / 1000 for ns in matched if ns < LONGEST_HOLD_UP_NS]
-    writer_us = int(writer_ns) / 1000 / len(instants)
-    total_us = mean(held_us) + writer_us
-    print(
-        f"{label}: delivery and handler {mean(held_us):.1f} us (median {median(held_us):.1f}; "
-        f"{len(held_us)} of {len(instants)} samples), writer {writer_us:.1f} us; "
-        f"x 100 Hz = {total_us * 100 / 1e6:.2%}; "
-        f"{path.stat().st_size / len(instants):.0f} B a sample"
-    )
+    before, environment = profiler(path, hz)
+    output = run(*before, LOAD, *arguments, env=environment).stdout
+    figures = {name: int(text) for name, text in re.findall(r"(?m)^(\w+):\s+(-?\d+)", output)}
+    if profiler is not plain:
+        figures["size"] = path.stat().st_size
+        if arguments[0] == "gaps":
+            figures["samples"] = count_samples(profiler, path)
+        path.unlink()
+    return figures
 
 
-def timed(command, environment):
-    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    run(*command, env=environment)
-    wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-    return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+def count_samples(profiler, path):
+    if profiler is perf:
+        return len(run("perf", "script", "-G", "-F", "tid", "-i", path).stdout.split())
+    return Recorded(path).samples
 
 
-def interleaved(command):
-    """(plain, sampled) timings. Which of a pair goes first alternates."""
-    for pair in range(PAIRS):
-        environments = [os.environ, preloaded(new_path("rec.jfr"), interval_ms=10)]
-        order = -1 if pair % 2 else 1
-        yield [timed(command, each) for each in environments[::order]][::order]
+def interleaved(rounds, *arguments):
+    results = defaultdict(list)
+    for turn in range(rounds):
+        for subject in SUBJECTS[:: -1 if turn % 2 else 1]:
+            results[subject].append(measure(*subject, *arguments))
+    return results
+
+
+def label(profiler, hz):
+    return f"{profiler.__name__.replace('_', '-'):14} {hz:4} Hz"
+
+
+def time_per_sample():
+    results = interleaved(GAP_ROUNDS, "gaps", GAP_SECONDS, 64)
+
+    def share(subject, name):
+        return median(each[name] / each["own"] for each in results[subject])
+
+    def typical(subject, name):
+        return median(each[name] for each in results[subject])
+
+    for subject in SUBJECTS[1:]:
+        held, helpers = (share(subject, n) - share(SUBJECTS[0], n) for n in ("gaps", "helpers"))
+        us = 1e6 / subject[1]
+        added_mib = (typical(subject, "VmHWM") - typical(SUBJECTS[0], "VmHWM")) / 1024
+        print(
+            f"{label(*subject)}: {held * us:5.1f} us in the thread + {helpers * us:4.1f} us beside "
+            f"it = {held + helpers:.2%}; {typical(subject, 'samples'):.0f} samples; "
+            f"{added_mib:+.1f} MiB in the process"
+        )
+    for profiler in PROFILERS:
+        (few, small), (many, large) = (
+            [typical((profiler, hz), name) for name in ("samples", "size")] for hz in RATES_HZ
+        )
+        each = (large - small) / (many - few)
+        print(f"{profiler.__name__}: {each:.1f} B a sample, and {small - few * each:,.0f} B more")
 
 
 def slowdown():
-    pairs = list(interleaved([LOAD, "work", 3000]))
-    for column, label in enumerate(("wall", "CPU")):
-        logs = [log(sampled[column] / plain[column]) for plain, sampled in pairs]
-        margin = T_95_OF_20_PAIRS * stdev(logs) / sqrt(PAIRS)
+    results = interleaved(PAIRS, "work", WORK_ROUNDS)
+    print(f"a job of {mean(each['elapsed'] for each in results[SUBJECTS[0]]) / 1e9:.2f} s:")
+    for subject in SUBJECTS[1:]:
+        pairs = zip(results[subject], results[SUBJECTS[0]], strict=True)
+        logs = [log(sampled["elapsed"] / alone["elapsed"]) for sampled, alone in pairs]
+        margin = T_95 * stdev(logs) / sqrt(PAIRS)
         middle, low, high = (exp(mean(logs) + each) - 1 for each in (0, -margin, margin))
-        plain_s = mean(plain[column] for plain, _ in pairs)
-        print(f"{label} time of {plain_s:.1f} s: {middle:+.2%} (95%: {low:+.2%} to {high:+.2%})")
+        print(f"{label(*subject)}: {middle:+.2%} (95%: {low:+.2%} to {high:+.2%})")
+
+
+def seconds(*command, env=None):
+    start = time.perf_counter()
+    run(*command, env=env)
+    return time.perf_counter() - start
 
 
 def fixed_costs():
-    pairs = interleaved(["bash", "-c", "for n in {1..100}; do /bin/true; done"])
-    added_ms = median(sampled[0] - plain[0] for plain, sampled in pairs) * 1000 / 100
-    print(f"each fork and exec: {added_ms:+.2f} ms")
-    command = [JFRTOOL, "record", "-o", new_path("rec.jfr"), "--", "true"]
-    print(f"record -- true: {median(timed(command, os.environ)[0] for _ in range(10)):.2f} s")
-    for name in ("VmHWM", "VmPeak"):
-        plain_kb, sampled_kb = (
-            int(re.search(rf"{name}:\s*(\d+)", run(LOAD, "work", 3000, env=each).stdout)[1])
-            for each in (os.environ, preloaded(new_path("rec.jfr"), interval_ms=10))
+    loop = "bash", "-c", "for n in {1..100}; do /bin/true; done"
+    for hz in RATES_HZ:
+        added = (
+            seconds(*loop, env=jfrtool(new_path("rec.jfr"), hz)[1]) - seconds(*loop)
+            for _ in range(5)
         )
-        print(f"{name}: {(sampled_kb - plain_kb) / 1024:+.1f} MiB")
+        print(f"each fork and exec at {hz} Hz: {median(added) * 1000 / 100:+.2f} ms")
+    command = JFRTOOL, "record", "-o", new_path("rec.jfr"), "--", "true"
+    print(f"record -- true: {median(seconds(*command) for _ in range(5)):.2f} s")
+    alone, sampled = (measure(each, 100, "work", 100)["VmPeak"] for each in (plain, jfrtool))
+    print(f"address space: {(sampled - alone) / 1024:+.1f} MiB")
 
 
 if __name__ == "__main__":
     print(f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
-    time_per_sample("64 stacks", 64)
-    time_per_sample("every stack new", 2**30)
+    time_per_sample()
     slowdown()
     fixed_costs()
