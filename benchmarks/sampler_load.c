@@ -1,5 +1,5 @@
-// Workloads for sampler_overhead.py and sampler_memory.py, which print `name: number` lines. All run
-// 30 calls deep, and VARIETY is the number of distinct stacks.
+// Workloads for sampler_overhead.py and sampler_memory.py, which print `name: number` lines. All
+// run 30 calls deep, and VARIETY is the number of distinct stacks.
 //
 //   sampler_load work ROUNDS             a fixed amount of work
 //   sampler_load gaps SECONDS VARIETY    reads the clock without pause, and adds up the times that
@@ -70,7 +70,9 @@ static void run_for(double seconds, unsigned variety) {
 
 static void measure_gaps(double seconds, unsigned variety) {
     leaf = watch_clock;
-    run_for(0.6, variety); // until every profiler has read its symbols
+    // Until every profiler has read its symbols, the kernel's too.
+    for (int call = 0; call < 300000; call++) getppid();
+    run_for(0.6, variety);
     gaps_ns = 0;
     uint64_t helpers_ns = helpers_cpu_ns(), own_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     run_for(seconds, variety);

@@ -15,8 +15,8 @@ from statistics import mean, median, stdev
 from zipfile import ZipFile
 
 from support.command import JFRTOOL
-from support.peers import TOOLS
-from support.sampling import Recorded, build, new_path, preloaded, run
+from support.peers import TOOLS, jfr
+from support.sampling import build, new_path, preloaded, run
 
 LOAD = build(Path(__file__).absolute().with_name("sampler_load.c"))
 IS_SHORT = "--short" in sys.argv
@@ -63,15 +63,19 @@ def measure(profiler, hz, *arguments):
     if profiler is not plain:
         figures["size"] = path.stat().st_size
         if arguments[0] == "gaps":
-            figures["samples"] = count_samples(profiler, path)
+            figures["samples"], figures["sample_bytes"] = weigh_samples(profiler, path)
         path.unlink()
     return figures
 
 
-def count_samples(profiler, path):
+def weigh_samples(profiler, path):
+    """How many there are, and the bytes of their records."""
     if profiler is perf:
-        return len(run("perf", "script", "-G", "-F", "tid", "-i", path).stdout.split())
-    return Recorded(path).samples
+        dump = run("perf", "report", "-D", "-i", path, errors="replace").stdout
+        sizes = re.findall(r"\[(0x\w+)\]: PERF_RECORD_SAMPLE", dump)
+        return len(sizes), sum(int(size, 16) for size in sizes)
+    row = re.search(r"jdk.ExecutionSample +(\d+) +(\d+)", jfr(17, "summary", path))
+    return int(row[1]), int(row[2])
 
 
 def interleaved(rounds, *arguments):
@@ -104,12 +108,10 @@ def time_per_sample():
             f"it = {held + helpers:.2%}; {typical(subject, 'samples'):.0f} samples; "
             f"{added_mib:+.1f} MiB in the process"
         )
-    for profiler in PROFILERS:
-        (few, small), (many, large) = (
-            [typical((profiler, hz), name) for name in ("samples", "size")] for hz in RATES_HZ
-        )
-        each = (large - small) / (many - few)
-        print(f"{profiler.__name__}: {each:.1f} B a sample, and {small - few * each:,.0f} B more")
+    for subject in SUBJECTS[1:]:
+        each = typical(subject, "sample_bytes") / typical(subject, "samples")
+        rest = typical(subject, "size") - typical(subject, "sample_bytes")
+        print(f"{label(*subject)}: {each:.1f} B a sample, and {rest:,.0f} B of pools and the rest")
 
 
 def slowdown():

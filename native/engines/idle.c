@@ -25,28 +25,37 @@ static bool has_file(const Idler *idler) {
     return idler->inode && fstat(idler->fd, &file) == 0 && file.st_ino == idler->inode;
 }
 
-static TaskState read_registers(Idler *idler, Registers *registers) {
-    if (has_file(idler)) return blocked_registers(idler->fd, registers);
-    idler->inode = 0;
+// The descriptor is the caller's to close unless it has become the idler's.
+static int open_file(Idler *idler) {
+    if (has_file(idler)) return idler->fd;
     int fd = procfs_open_thread_file(idler->tid, "syscall");
-    if (fd < 0) {
-        int error = errno;
-        char letter = procfs_thread_state(idler->tid);
-        if (!letter || letter == 'R') return TASK_RUNNABLE;
-        if (letter == 'Z' || letter == 'X') return TASK_GONE;
-        add_warning("blocked threads lack their stacks: /proc/PID/task/TID/syscall: %s",
-                    strerror(error));
-        *registers = (Registers){0};
-        return TASK_BLOCKED;
-    }
-    TaskState state = blocked_registers(fd, registers);
     struct stat file;
-    if (fd < MOST_KEPT_FILES && fstat(fd, &file) == 0) {
-        idler->fd = fd;
-        idler->inode = file.st_ino;
-    } else {
-        close(fd);
-    }
+    idler->fd = fd;
+    idler->inode = fd >= 0 && fd < MOST_KEPT_FILES && fstat(fd, &file) == 0 ? file.st_ino : 0;
+    return fd;
+}
+
+void idler_begin(Idler *idler, pid_t tid) {
+    idler->tid = tid;
+    int fd = tid ? open_file(idler) : -1;
+    if (fd >= 0 && !idler->inode) close(fd);
+}
+
+static TaskState read_state_alone(pid_t tid, int error, Registers *registers) {
+    char letter = procfs_thread_state(tid);
+    if (letter == 'R') return TASK_RUNNABLE;
+    if (!letter || letter == 'Z' || letter == 'X') return TASK_GONE;
+    add_warning("some blocked threads lack their stacks: /proc/PID/task/TID/syscall: %s",
+                strerror(error));
+    *registers = (Registers){0};
+    return TASK_BLOCKED;
+}
+
+static TaskState read_registers(Idler *idler, Registers *registers) {
+    int fd = open_file(idler);
+    if (fd < 0) return read_state_alone(idler->tid, errno, registers);
+    TaskState state = blocked_registers(fd, registers);
+    if (!idler->inode) close(fd);
     return state;
 }
 

@@ -20,6 +20,8 @@ typedef struct {
     uint64_t inode;
 } Idler;
 
+// For an empty one.
+void idler_begin(Idler *idler, pid_t tid);
 // Takes the thread's stack if it is blocked somewhere new. The batch must be empty by then, unless
 // `cpu_ns` is the stack's.
 TaskState idler_look(Idler *idler, uint64_t cpu_ns);

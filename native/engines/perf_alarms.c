@@ -36,6 +36,7 @@ enum {
 
 struct PerfAlarm {
     atomic_uint state;
+    atomic_bool is_peeked_at; // the writer reads the ring's head without holding it
     pid_t tid;
     PerfRing ring;
     uint64_t newest, taken; // positions, which go down: the hits lie from the first to the second
@@ -105,12 +106,16 @@ static bool move(PerfAlarm *alarm, unsigned from, unsigned to) {
     return atomic_compare_exchange_strong(&alarm->state, &from, to);
 }
 
+static void pause_briefly(PerfAlarm *alarm) {
+    futex_wait(&alarm->state, alarm->state, now_ns() + NS_PER_MS / 20);
+}
+
 // Returns the state that it had.
 static unsigned hold(PerfAlarm *alarm) {
     for (;;) {
         unsigned state = alarm->state;
         if (state == ALARM_HELD || state == ALARM_HANDLED)
-            futex_wait(&alarm->state, state, now_ns() + NS_PER_MS / 20);
+            pause_briefly(alarm);
         else if (move(alarm, state, ALARM_HELD))
             return state;
     }
@@ -162,6 +167,7 @@ static uint64_t close_into(const PerfSource *source, PerfAlarm *alarm, unsigned 
     uint64_t lost = 0;
     if (before == ALARM_OPEN) {
         lost = drop_hits(source, alarm);
+        while (alarm->is_peeked_at) pause_briefly(alarm);
         perf_ring_unmap(&alarm->ring);
     }
     bool stays = before == ALARM_CLOSED || (before == ALARM_SUSPENDED && state == ALARM_DEBUGGED);
@@ -203,7 +209,10 @@ void perf_alarm_await(PerfSource *source, uint32_t slot) {
 uint64_t perf_alarm_review(PerfSource *source, const Watched *thread, bool is_ending) {
     PerfAlarm *alarm = &source->alarms[thread->slot];
     // A handler that finds the alarm held misses its signal, so this looks before it holds.
-    if (alarm->state != ALARM_OPEN || perf_ring_head(&alarm->ring) == alarm->taken) return 0;
+    alarm->is_peeked_at = true;
+    bool has_hits = alarm->state == ALARM_OPEN && perf_ring_head(&alarm->ring) != alarm->taken;
+    alarm->is_peeked_at = false;
+    if (!has_hits) return 0;
     bool is_blocked = procfs_thread_holds_back(thread->tid, SIGTRAP) ||
                       procfs_thread_holds_back(thread->tid, threads_signal());
     if ((!is_blocked && !is_ending) || !move(alarm, ALARM_OPEN, ALARM_HELD)) return 0;
@@ -214,6 +223,8 @@ uint64_t perf_alarm_review(PerfSource *source, const Watched *thread, bool is_en
 }
 
 static void suspend(bool is_suspended) {
+    sigset_t mask; // a handler of the program's might exec, and wait for what this holds
+    block_all_signals(&mask);
     uint32_t slot = threads_own_slot();
     for (size_t index = 0; slot < MOST_THREADS && index < perf.count; index++) {
         PerfSource *source = perf.sources[index];
@@ -222,6 +233,7 @@ static void suspend(bool is_suspended) {
         else
             request(source, &source->alarms[slot], ALARM_SUSPENDED);
     }
+    change_signal_mask(SIG_SETMASK, &mask, NULL);
 }
 
 static void use_traps(void) {
@@ -313,9 +325,10 @@ bool perf_source_start(PerfSource *source) {
     if (!source->alarms) return false;
     // In a forked child they tell of the parent's mappings.
     for (uint32_t slot = 0; slot < source->length; slot++)
-        source->alarms[slot].state = ALARM_CLOSED;
+        source->alarms[slot] = (PerfAlarm){.state = ALARM_CLOSED};
     source->length = 0;
     if (!source->attributes.exclude_kernel) use_traps();
+    signals_hide_blocks(0);
     perf.sources[perf.count] = source;
     perf.count++;
     return true;

@@ -43,10 +43,22 @@ static bool child_survives(const PerfAttributes *attributes) {
     return status == 0;
 }
 
+// A large process is slow to copy, so the answer lasts, in forked children too, while the filters
+// do.
+static bool is_safe_to_open(const PerfAttributes *attributes) {
+    static long tried_filters;
+    static bool was_safe;
+    if (!has_seccomp_filter()) return true;
+    long filters = procfs_seccomp_filter_count();
+    if (!filters || filters != tried_filters) was_safe = child_survives(attributes);
+    tried_filters = filters;
+    return was_safe;
+}
+
 int perf_try(const PerfAttributes *attributes) {
     PerfAttributes idle = *attributes;
     idle.disabled = true;
-    if (has_seccomp_filter() && !child_survives(&idle)) return EPERM;
+    if (!is_safe_to_open(&idle)) return EPERM;
     int fd = perf_open(&idle, 0);
     if (fd >= 0) syscall(SYS_close, (long)fd);
     return fd < 0 ? -fd : 0;

@@ -14,6 +14,7 @@
 #include "sampler/pages.h"
 #include "sampler/procfs.h"
 #include "sampler/shortfalls.h"
+#include "sampler/writer_thread.h"
 
 // How far behind the file a batch may be.
 static const uint64_t batch_ns = 400 * NS_PER_MS;
@@ -114,9 +115,17 @@ static void end(Watcher *watcher, const Watched *thread, WatchEnd why, const sig
     if (why != END_UNSEEN) write_off(account->owed + new_instants(account, now_ns()));
 }
 
+static void follow(Idler *idler, pid_t tid) {
+    if (idler->tid == tid) return;
+    idler_flush(idler, NULL);
+    idler_free(idler);
+    idler_begin(idler, tid);
+}
+
 static void review(Watcher *watcher, const Watched *thread, bool is_ending) {
     (void)watcher;
     Account *account = &wall.accounts[thread->slot];
+    if (wall.idlers) follow(&wall.idlers[thread->slot], thread->tid);
     if (account->owed <= 0) return;
     bool is_blocked = procfs_thread_holds_back(thread->tid, threads_signal());
     if (is_blocked) account->is_late = true;
@@ -125,11 +134,7 @@ static void review(Watcher *watcher, const Watched *thread, bool is_ending) {
 
 static void look_at(Account *account, Idler *idler, uint64_t now) {
     pid_t tid = account->tid;
-    if (idler->tid != tid) {
-        idler_flush(idler, NULL);
-        idler_free(idler);
-        idler->tid = tid;
-    }
+    follow(idler, tid);
     int64_t samples = tid ? new_instants(account, now) : 0;
     uint64_t cpu_ns = samples && !collector_is_paused() ? clock_ns(thread_cpu_clock(tid)) : 0;
     if (!cpu_ns) return;
@@ -189,6 +194,8 @@ static void start(const EventRequest *request, const Options *options) {
     wall.seed = threads_random();
     threads_add_watcher(&watcher);
     wall.idlers = idlers;
+    // A server's worker changes its user at once, and its files must be open by then.
+    if (geteuid() == 0) writer_thread_await_round();
     engines_describe_number(TYPE_WALL_CLOCK_SAMPLE, "wall", wall.interval_ns);
 }
 

@@ -71,6 +71,14 @@ bool procfs_is_traced(void) {
     return strstr(text, "\nTracerPid:") && !strstr(text, "\nTracerPid:\t0");
 }
 
+long procfs_seccomp_filter_count(void) {
+    static const char label[] = "\nSeccomp_filters:";
+    char text[4096];
+    procfs_read_text("/proc/thread-self/status", text, sizeof text);
+    const char *line = strstr(text, label);
+    return line ? strtol(line + strlen(label), NULL, 10) : 0;
+}
+
 // The main thread counts until the process ends, as a zombie.
 bool procfs_caller_is_left_over(int *status) {
     enum { STATE = 3, THREAD_COUNT = 20, EXIT_CODE = 52 };

@@ -16,7 +16,8 @@ void procfs_thread_name(pid_t tid, char *name, size_t capacity);
 char procfs_thread_state(pid_t tid);
 
 bool procfs_is_traced(void);
-// Zero if it cannot be told.
+// Each is zero if it cannot be told.
+long procfs_seccomp_filter_count(void);
 size_t procfs_thread_count(void);
 // Whether all the other threads have ended, and if so the main one's wait status.
 bool procfs_caller_is_left_over(int *status);

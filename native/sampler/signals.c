@@ -166,8 +166,6 @@ static bool move_if_needed(void) {
     return true;
 }
 
-static void hide_blocks(void);
-
 void signals_borrow(const SignalClient *borrower) {
     client = *borrower;
     borrow(&loans[FIRST_CHOICE], SIGURG);
@@ -179,11 +177,25 @@ void signals_borrow(const SignalClient *borrower) {
 void signals_borrow_trap(void (*suspend)(bool is_suspended)) {
     suspend_traps = suspend;
     borrow(&loans[TRAP], SIGTRAP);
-    hide_blocks();
 }
 
 static bool is_for_samples(const Loan *loan) {
     return loan->number && (loan == sampling_loan() || loan == &loans[TRAP]);
+}
+
+// A program with a handler for the signal gets its masks as they are. It may change them where no
+// hook sees it, and a hidden block that had gone stale would keep its signals from it. That does
+// not hold for traps, which reach their handler whatever is hidden.
+static bool may_hide(const Loan *loan) {
+    return is_for_samples(loan) && (loan == &loans[TRAP] || !is_handled(program_action(loan)));
+}
+
+static void hide_blocks(void) {
+    for (const Loan *loan = loans; loan < loans + LOAN_COUNT; loan++) {
+        if (!may_hide(loan) || !is_really_blocked(loan->number)) continue;
+        hidden_blocks |= bit_of(loan);
+        change_one(SIG_UNBLOCK, loan->number);
+    }
 }
 
 static void reveal_blocks(void) {
@@ -242,13 +254,6 @@ void signals_set_action(int signal, const struct sigaction *action, struct sigac
     if (previous) *previous = before;
 }
 
-// A program with a handler for the signal gets its masks as they are. It may change them where no
-// hook sees it, and a hidden block that had gone stale would keep its signals from it. That does
-// not hold for traps, which reach their handler whatever is hidden.
-static bool may_hide(const Loan *loan) {
-    return is_for_samples(loan) && (loan == &loans[TRAP] || !is_handled(program_action(loan)));
-}
-
 // Returns the hidden blocks after the change, and takes them out of `set`.
 static unsigned hide_from(sigset_t *set, int how) {
     unsigned hidden = hidden_blocks;
@@ -285,14 +290,6 @@ int signals_change_mask(int (*change)(int, const sigset_t *, sigset_t *), int ho
 
 unsigned signals_hidden_blocks(void) {
     return hidden_blocks;
-}
-
-static void hide_blocks(void) {
-    for (const Loan *loan = loans; loan < loans + LOAN_COUNT; loan++) {
-        if (!may_hide(loan) || !is_really_blocked(loan->number)) continue;
-        hidden_blocks |= bit_of(loan);
-        change_one(SIG_UNBLOCK, loan->number);
-    }
 }
 
 void signals_hide_blocks(unsigned inherited) {

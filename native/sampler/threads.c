@@ -108,7 +108,7 @@ uint32_t threads_own_slot(void) {
     return known = thread ? thread->facts.slot : MOST_THREADS;
 }
 
-bool threads_take_signal(const siginfo_t *info, const ucontext_t *context) {
+static bool offer_signal(const siginfo_t *info, const ucontext_t *context) {
     bool is_ours = perf_is_own_signal(info);
     Delivery delivery = {info, context, perf_alarms_enter(info)};
     // All of them, even those that have stopped: one signal can stand for several.
@@ -118,6 +118,15 @@ bool threads_take_signal(const siginfo_t *info, const ucontext_t *context) {
         is_ours |= watcher->take(watcher, &delivery);
     }
     perf_alarms_leave(delivery.slot);
+    return is_ours;
+}
+
+bool threads_take_signal(const siginfo_t *info, const ucontext_t *context) {
+    if (context) return offer_signal(info, context);
+    sigset_t mask; // as in a handler
+    block_all_signals(&mask);
+    bool is_ours = offer_signal(info, NULL);
+    change_signal_mask(SIG_SETMASK, &mask, NULL);
     return is_ours;
 }
 

@@ -7,7 +7,7 @@ import pytest
 from support import peers
 from support.clocks import record_clocks, settings, under
 from support.command import JFRTOOL, collapsed
-from support.confinement import record_as_nobody
+from support.confinement import NOBODY, record_as_nobody
 from support.sampling import Recorded, build, new_path, run
 
 
@@ -70,9 +70,9 @@ def test_timers_take_over_where_perf_is_denied(verdict):
 
 
 def test_timers_take_over_when_locked_memory_runs_out():
-    limit = "prlimit", "--memlock=0"
-    program = build("clocks.c")
-    recorded = record_as_nobody("interval=1ms", program, "exhausts_locked_memory", before=limit)
+    command = "interval=1ms", build("clocks.c"), "exhausts_locked_memory"
+    # A user of its own, since the allowance is shared.
+    recorded = record_as_nobody(*command, before=("prlimit", "--memlock=0"), user=NOBODY - 1)
     assert any("ulimit -l" in each for each in recorded.warnings)
     assert_both_modes(recorded, 1)
 
@@ -90,7 +90,9 @@ def test_no_trap_reaches_the_program(scenario):
 
 
 def test_no_trap_is_left_pending_for_the_next_program():
-    assert record_clocks("cpu=100us", "execs_with_signals_blocked", 30).samples
+    static = build("clocks.c", "-static")
+    recorded = record_clocks("cpu=100us", "execs_with_signals_blocked", static)
+    assert "statically linked" in recorded.done.stderr
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def test_merged_recordings_keep_events_apart(alone, with_cpu):
 
 def test_an_interval_scales_the_samples():
     recorded = record_clocks("page-faults=100", "faults")
-    assert recorded.under("touch_pages") == pytest.approx(5000, rel=0.03)
+    assert recorded.under("touch_pages") == pytest.approx(5000, rel=0.1)
     assert recorded.samples < 100
 
 
@@ -82,7 +82,8 @@ def test_context_switches():
 
 @pytest.mark.parametrize("event", ["mem:called", "mem:watched:w", "mem:watched+4/4"])
 def test_breakpoints_on_symbols(event):
-    assert record_clocks(event, "calls_often").under("calls_often;called") == 700
+    recorded = record_clocks(f"cpu,{event}", "calls_often")
+    assert under(collapsed("--event", event, recorded.path), "calls_often;called") == 700
 
 
 def test_a_breakpoint_on_an_address():

@@ -20,11 +20,11 @@ def _open_folder():
     return folder
 
 
-def record_as_nobody(options, program, *arguments, before=()):
+def record_as_nobody(options, program, *arguments, before=(), user=NOBODY):
     folder = Path(mkdtemp(dir=_open_folder().name))
     folder.chmod(0o777)
     library, program = (shutil.copy(each, folder) for each in (find_library(), program))
     path = folder / "rec.jfr"
-    change = need_program("setpriv"), "--reuid", NOBODY, "--regid", NOBODY, "--clear-groups"
+    change = need_program("setpriv"), "--reuid", user, "--regid", NOBODY, "--clear-groups"
     variables = f"LD_PRELOAD={library}", f"JFRTOOL_OPTIONS={options},file={path}"
     return Recorded(path, run(*before, *change, "env", *variables, program, *arguments, cwd=folder))

@@ -104,7 +104,7 @@ FRAME void with_large_frame(int ms) {
 }
 
 FRAME void with_growing_frame(int ms) {
-    __asm__ volatile("" : : "r"(alloca((size_t)ms * 16)) : "memory");
+    __asm__ volatile("" : : "r"(alloca((size_t)ms * 64)) : "memory");
     CHECK(poll(NULL, 0, ms) == 0);
 }
 
@@ -114,10 +114,12 @@ FRAME void through_pointer(void (*wait)(int), int ms) {
 }
 
 SCENARIO(blocks_everywhere) {
-    for (int each = 0; each < 6; each++) through_pointer(waits[each], 60);
-    through_pointer(with_large_frame, 60);
-    litter(500);
-    with_growing_frame(60);
+    for (int turn = 0; turn < 4; turn++) {
+        for (int each = 0; each < 6; each++) through_pointer(waits[each], 25);
+        through_pointer(with_large_frame, 25);
+        litter(500);
+        with_growing_frame(25);
+    }
 }
 
 SCENARIO(sleeps_and_works) {
@@ -153,8 +155,8 @@ SCENARIO(many_sleepers) {
 }
 
 SCENARIO(sleeps_as_another_user) {
-    work(50);
-    in_poll(300);
+    pid_t pid = fork();
+    if (pid) return await_success(pid);
     CHECK(setgid(65534) == 0 && setuid(65534) == 0);
     TIMED(in_nanosleep, 1000);
 }
@@ -315,6 +317,8 @@ SCENARIO(resets_actions_past_libc) {
 }
 
 static int has_perf_event(void) {
+    static int looks;
+    CHECK(++looks < 1000000);
     FILE *maps = fopen("/proc/self/maps", "r");
     char line[512];
     int found = 0;
@@ -345,27 +349,32 @@ SCENARIO(is_debugged) {
     CHECK(is_noticed && status == 0);
 }
 
-// The last image is not recorded, and unblocks whatever is pending.
-SCENARIO(execs_with_signals_blocked) {
-    char left[16];
-    int count = atoi(arguments[0]);
+SCENARIO(unblocks_signals) {
     sigset_t none;
     sigemptyset(&none);
     CHECK(sigprocmask(SIG_SETMASK, &none, NULL) == 0);
-    if (!count) return;
-    block_all();
-    work(2);
-    snprintf(left, sizeof left, "%d", count - 1);
-    execl(self, self, "execs_with_signals_blocked", left, NULL);
-    CHECK(0);
+}
+
+// Takes a build of this program that cannot be recorded.
+SCENARIO(execs_with_signals_blocked) {
+    for (int each = 0; each < 20; each++) {
+        pid_t pid = fork();
+        if (!pid) {
+            while (!has_perf_event()) continue;
+            block_all();
+            CHECK(execl(arguments[0], arguments[0], "unblocks_signals", NULL) == 0);
+        }
+        await_success(pid);
+    }
 }
 
 SCENARIO(execs_past_libc) {
+    work(10);
     char *command[] = {"/bin/true", NULL}, *environment[] = {NULL};
     for (int each = 0; each < 40; each++) {
         pid_t pid = fork();
         if (!pid) {
-            work(10);
+            while (!has_perf_event()) continue;
             long number = SYS_execve;
             __asm__ volatile("syscall"
                              : "+a"(number)
