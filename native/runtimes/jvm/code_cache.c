@@ -136,8 +136,9 @@ static uintptr_t table_at(const Hotspot *vm, const Blob *blob, uintptr_t offset)
     return base + FIELD(uint32_t, blob->start, offset);
 }
 
-static bool read_table(const Hotspot *vm, View *view, uintptr_t address, void *out, size_t size) {
-    if (!code_cache_contains(vm, address, size)) return view_read(view, address, out, size);
+static bool read_table(MethodReader *reader, uintptr_t address, void *out, size_t size) {
+    if (!code_cache_contains(reader->methods->vm, address, size))
+        return methods_copy(reader, address, out, size);
     memcpy(out, (const void *)address, size);
     return true;
 }
@@ -154,7 +155,8 @@ static uintptr_t metadata_start(const Hotspot *vm, const Blob *blob) {
 }
 
 // A site describes the instructions up to its pc. Zero if there is none, or it has no scope.
-static uint32_t find_site(const Hotspot *vm, View *view, const Blob *blob, uintptr_t pc) {
+static uint32_t find_site(MethodReader *reader, const Blob *blob, uintptr_t pc) {
+    const Hotspot *vm = reader->methods->vm;
     uintptr_t sites = table_at(vm, blob, vm->nmethod.sites_offset);
     uintptr_t end = table_at(vm, blob, vm->nmethod.sites_end_offset);
     size_t count = end > sites ? (end - sites) / vm->site.size : 0, low = 0;
@@ -162,7 +164,7 @@ static uint32_t find_site(const Hotspot *vm, View *view, const Blob *blob, uintp
     for (size_t high = count; low < high;) {
         size_t middle = (low + high) / 2;
         uintptr_t site = sites + middle * vm->site.size;
-        if (!read_table(vm, view, site + vm->site.pc_offset, &offset, sizeof offset)) return 0;
+        if (!read_table(reader, site + vm->site.pc_offset, &offset, sizeof offset)) return 0;
         if (offset < wanted)
             low = middle + 1;
         else
@@ -170,11 +172,10 @@ static uint32_t find_site(const Hotspot *vm, View *view, const Blob *blob, uintp
     }
     uint32_t scope;
     uintptr_t address = sites + low * vm->site.size + vm->site.scope_offset;
-    return low < count && read_table(vm, view, address, &scope, sizeof scope) ? scope : 0;
+    return low < count && read_table(reader, address, &scope, sizeof scope) ? scope : 0;
 }
 
-static bool decode_scope(MethodReader *reader, View *view, const Blob *blob, uint32_t offset,
-                         Scope *scope) {
+static bool decode_scope(MethodReader *reader, const Blob *blob, uint32_t offset, Scope *scope) {
     const Hotspot *vm = reader->methods->vm;
     uintptr_t address = compiled_method(vm, blob);
     *scope = (Scope){0};
@@ -185,14 +186,14 @@ static bool decode_scope(MethodReader *reader, View *view, const Blob *blob, uin
         uint8_t bytes[15] = {0};
         // The table may end sooner, and with it the readable memory.
         size_t size = sizeof bytes;
-        while (size && !read_table(vm, view, start, bytes, size)) size--;
+        while (size && !read_table(reader, start, bytes, size)) size--;
         Numbers numbers = {bytes, bytes + size};
         scope->caller = numbers_next(&numbers, vm);
         uintptr_t index = numbers_next(&numbers, vm);
         uint32_t bci_from_one = numbers_next(&numbers, vm);
         scope->bytecode_index = bci_from_one ? bci_from_one - 1 : 0;
         uintptr_t slot = metadata_start(vm, blob) + (index - 1) * WORD;
-        if (!index || scope->caller >= offset || !read_table(vm, view, slot, &address, WORD))
+        if (!index || scope->caller >= offset || !read_table(reader, slot, &address, WORD))
             return false;
     }
     Method method;
@@ -202,8 +203,8 @@ static bool decode_scope(MethodReader *reader, View *view, const Blob *blob, uin
 }
 
 // No two compilations share an id, so what is remembered under it never goes stale.
-static bool find_scope(MethodReader *reader, View *view, const Blob *blob, MemoTopic topic,
-                       uintptr_t where, Scope *scope) {
+static bool find_scope(MethodReader *reader, const Blob *blob, MemoTopic topic, uintptr_t where,
+                       Scope *scope) {
     const Hotspot *vm = reader->methods->vm;
     uint64_t id = FIELD(uint32_t, blob->start, vm->nmethod.id);
     uint64_t key = memo_key(topic, blob->start, id << 32 | (uint32_t)where);
@@ -213,20 +214,19 @@ static bool find_scope(MethodReader *reader, View *view, const Blob *blob, MemoT
             (Scope){(NameId)known.first, (uint32_t)(known.first >> 32), (uint32_t)known.second};
         return true;
     }
-    uint32_t offset = topic == MEMO_SITE ? find_site(vm, view, blob, where) : (uint32_t)where;
-    if (!decode_scope(reader, view, blob, offset, scope)) return false;
+    uint32_t offset = topic == MEMO_SITE ? find_site(reader, blob, where) : (uint32_t)where;
+    if (!decode_scope(reader, blob, offset, scope)) return false;
     known = (MemoValue){(uint64_t)scope->bytecode_index << 32 | scope->method, scope->caller};
     memo_put(&reader->methods->memo, key, known);
     return true;
 }
 
-bool compiled_scope_at(MethodReader *reader, View *view, const Blob *blob, uintptr_t pc,
-                       Scope *scope) {
-    return find_scope(reader, view, blob, pc ? MEMO_SITE : MEMO_SCOPE, pc, scope);
+bool compiled_scope_at(MethodReader *reader, const Blob *blob, uintptr_t pc, Scope *scope) {
+    return find_scope(reader, blob, pc ? MEMO_SITE : MEMO_SCOPE, pc, scope);
 }
 
-bool compiled_scope_caller(MethodReader *reader, View *view, const Blob *blob, Scope *scope) {
-    return find_scope(reader, view, blob, MEMO_SCOPE, scope->caller, scope);
+bool compiled_scope_caller(MethodReader *reader, const Blob *blob, Scope *scope) {
+    return find_scope(reader, blob, MEMO_SCOPE, scope->caller, scope);
 }
 
 #endif

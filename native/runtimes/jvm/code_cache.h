@@ -42,6 +42,5 @@ bool compiled_is_optimized(const Hotspot *vm, const Blob *blob);
 ptrdiff_t compiled_original_pc_offset(const Hotspot *vm, const Blob *blob, uintptr_t pc);
 
 // The innermost scope at `pc`. For a `pc` of zero, the compiled method itself.
-bool compiled_scope_at(MethodReader *reader, View *view, const Blob *blob, uintptr_t pc,
-                       Scope *scope);
-bool compiled_scope_caller(MethodReader *reader, View *view, const Blob *blob, Scope *scope);
+bool compiled_scope_at(MethodReader *reader, const Blob *blob, uintptr_t pc, Scope *scope);
+bool compiled_scope_caller(MethodReader *reader, const Blob *blob, Scope *scope);

@@ -213,6 +213,8 @@ const char *hotspot_read_layout(Hotspot *vm) {
         if (!hotspot_knows(*member) && !row->is_optional)
             return row->field ? row->field : row->type;
     }
+    Dl_info image;
+    vm->image = dladdr((void *)tables.fields.first, &image) ? (uintptr_t)image.dli_fbase : 0;
     vm->is_jdk8 = hotspot_knows(vm->address_of.only_heap);
     vm->numbers_avoid_zero = hotspot_release(vm) >= 20;
     return missing_alternative(vm);

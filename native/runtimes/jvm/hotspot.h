@@ -61,6 +61,7 @@ typedef struct {
     bool is_jdk8;
     bool numbers_avoid_zero; // in compressed streams, from JDK 20 on
     void *library;
+    uintptr_t image; // where the library starts
     Memory memory;
 } Hotspot;
 

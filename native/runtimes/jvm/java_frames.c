@@ -45,12 +45,12 @@ bool java_frames_add_stub(JavaWalk *walk, const Blob *blob, uintptr_t pc) {
 }
 
 bool java_frames_add_compiled(JavaWalk *walk, const Blob *blob, uintptr_t pc) {
-    View *view = &walk->stack->walker.view;
     Scope scope;
-    if (!compiled_scope_at(&walk->reader, view, blob, pc, &scope)) return false;
+    walk->reader.is_held = walk->is_own_stack;
+    if (!compiled_scope_at(&walk->reader, blob, pc, &scope)) return false;
     for (size_t left = MOST_INLINED; scope.caller; left--)
         if (!left || !add(walk, FRAME_INLINED, scope.method, scope.bytecode_index) ||
-            !compiled_scope_caller(&walk->reader, view, blob, &scope))
+            !compiled_scope_caller(&walk->reader, blob, &scope))
             return false;
     bool is_optimized = compiled_is_optimized(&walk->jvm->vm, blob);
     return add(walk, is_optimized ? FRAME_JIT_COMPILED : FRAME_C1_COMPILED, scope.method,
@@ -67,6 +67,8 @@ bool java_frames_add_interpreted(JavaWalk *walk, Position *position, uintptr_t b
     uintptr_t caller_sp = java_frames_word(walk, fp, SLOT_CALLER_SP);
     uintptr_t saved = java_frames_word(walk, fp, machine_bytecode_slot(&walk->jvm->vm));
     Method method;
+    // The first frame may be a wrong guess, and what it holds may point anywhere.
+    walk->reader.is_held = walk->is_own_stack && walk->steps;
     if (caller_sp - fp >= LARGEST_FRAME ||
         !methods_identify(&walk->reader, java_frames_word(walk, fp, SLOT_METHOD), saved, &method))
         return false;
@@ -81,6 +83,7 @@ bool java_frames_add_interpreted(JavaWalk *walk, Position *position, uintptr_t b
 
 bool java_frames_add_entered(JavaWalk *walk, uintptr_t address) {
     Method method;
+    walk->reader.is_held = false;
     return methods_identify(&walk->reader, address, 0, &method) &&
            add(walk, FRAME_INTERPRETED, method.id, 0);
 }
@@ -138,6 +141,7 @@ static bool leave_upcall(JavaWalk *walk, Position position) {
 static bool skip_frozen_frames(JavaWalk *walk, Position *position) {
     enum { MOST_WORDS = 320 };
     Stack *stack = walk->stack;
+    walk->is_own_stack = false; // as far as these guesses can be trusted
     for (ptrdiff_t slot = 0; slot < MOST_WORDS; slot++) {
         Position caller = java_frames_caller_at(walk, position->sp + (uintptr_t)slot * WORD);
         Blob blob;

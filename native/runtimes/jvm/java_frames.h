@@ -20,12 +20,13 @@ typedef enum {
 typedef struct {
     Jvm *jvm;
     Stack *stack;
-    MethodReader reader;
+    bool is_own_stack;
     // The results of a run that reached its end:
     Position native_caller;
     Position next_anchor; // where the next run starts; zero if that is not known
     bool is_outermost;
     unsigned steps; // frames that the latest attempt got past
+    MethodReader reader;
 } JavaWalk;
 
 typedef enum { RUN_COMPLETE, RUN_TOO_DEEP, RUN_BROKEN } RunEnd;

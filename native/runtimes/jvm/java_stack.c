@@ -4,6 +4,7 @@
 #include "runtimes/jvm/java_stack.h"
 
 #include "runtimes/jvm/leaf.h"
+#include "sampler/kernel.h"
 #include "writer/types.h"
 
 _Static_assert(sizeof(JavaWalk) <= STACK_SCRATCH_SIZE, "a walk lives in the stack's scratch space");
@@ -25,10 +26,13 @@ static bool is_in_java(const JavaWalk *walk) {
 static void add_native_run(JavaWalk *walk) {
     Stack *stack = walk->stack;
     for (Frame frame; !is_in_java(walk) && walker_next(&stack->walker, &frame);) {
-        bool is_ours = frame.module != NO_MODULE &&
-                       stack->target->modules->entries[frame.module].start == stack->hidden_module;
+        Module *module =
+            frame.module == NO_MODULE ? NULL : &stack->target->modules->entries[frame.module];
+        // It is kept loaded, so the walker need not copy its tables.
+        if (module && module->start == walk->jvm->vm.image && !module->is_permanent)
+            module->is_permanent = true;
         if (!stack->steps_left--) stack->walker.state = WALK_TOO_DEEP;
-        if (!is_ours) stack_add(stack, frame);
+        if (!module || module->start != stack->hidden_module) stack_add(stack, frame);
     }
 }
 
@@ -89,10 +93,11 @@ static WalkState walk_thread(Runtime *runtime, Stack *stack) {
     Walker *walker = &stack->walker;
     walk->jvm = jvm;
     walk->stack = stack;
-    walk->reader.methods = &jvm->methods;
-    walk->reader.era = 0;
+    walk->is_own_stack = stack->thread.context || stack->thread.tid == current_tid();
+    methods_begin_reading(&walk->reader, &jvm->methods);
 
     uintptr_t thread = java_threads_sample(&jvm->threads, stack->thread.tid, &stack->thread_handle);
+    if (thread && walk->is_own_stack) view_pin(&walker->view, (Range){thread, thread + BLOCK_SIZE});
     Position anchor = {0};
     if (thread)
         anchor = java_frames_anchor(&jvm->vm, &walker->view, thread + jvm->vm.thread.anchor);

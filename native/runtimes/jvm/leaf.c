@@ -57,6 +57,7 @@ static bool try_caller(Leaf *leaf, Position caller) {
     if (leaf->end != RUN_BROKEN) return true;
     if (walk->steps >= CONVINCING_STEPS) return java_frames_add_mark(walk, MARK_BAD_FRAME), true;
     walk->stack->count = count;
+    walk->steps = 0;
     return false;
 }
 
@@ -246,6 +247,7 @@ RunEnd leaf_add_run(JavaWalk *walk, Position anchor) {
                  stack->walker.is_interrupted,
                  RUN_BROKEN,
                  NULL};
+    walk->steps = 0;
     Blob blob;
     bool is_known = code_cache_find(&walk->reader, leaf.at.pc, &blob);
     if (is_known && (blob.kind == BLOB_METHOD        ? from_compiled(&leaf, &blob)

@@ -51,13 +51,28 @@ static NameId intern(Methods *methods, const Entry *entry) {
     return NO_ROOM;
 }
 
-static bool copy(const MethodReader *reader, uintptr_t address, void *out, size_t size) {
-    return memory_read(&reader->methods->vm->memory, address, out, size);
+void methods_begin_reading(MethodReader *reader, Methods *methods) {
+    reader->methods = methods;
+    reader->era = 0;
+    reader->is_held = false;
+    view_reset(&reader->held_memory, &methods->vm->memory);
+    view_pin(&reader->held_memory, (Range){0, UINTPTR_MAX});
+}
+
+bool methods_copy(MethodReader *reader, uintptr_t address, void *out, size_t size) {
+    return reader->is_held ? view_read(&reader->held_memory, address, out, size)
+                           : memory_read(&reader->methods->vm->memory, address, out, size);
+}
+
+// Zero if it is unreadable.
+static uintptr_t read_word(MethodReader *reader, uintptr_t address) {
+    uintptr_t word;
+    return methods_copy(reader, address, &word, sizeof word) ? word : 0;
 }
 
 static bool copy_header(MethodReader *reader, uintptr_t address, size_t size) {
     return address % WORD == 0 && size <= sizeof reader->header &&
-           copy(reader, address, reader->header, size);
+           methods_copy(reader, address, reader->header, size);
 }
 
 static bool add_symbol(MethodReader *reader, Entry *entry, uintptr_t symbol) {
@@ -66,13 +81,13 @@ static bool add_symbol(MethodReader *reader, Entry *entry, uintptr_t symbol) {
     size_t start = vm->pool.symbol_text, got = BLOCK_SIZE - symbol % BLOCK_SIZE;
     if (got > sizeof reader->header) got = sizeof reader->header;
     if (got < start) got = start;
-    if (!copy(reader, symbol, reader->header, got)) return false;
+    if (!methods_copy(reader, symbol, reader->header, got)) return false;
     size_t length = FIELD(uint16_t, reader->header, vm->pool.symbol_length);
     if (length > LONGEST_SYMBOL) length = LONGEST_SYMBOL;
     char *text = entry->data + entry->size;
     if (start + length <= got)
         memcpy(text, reader->header + start, length);
-    else if (!copy(reader, symbol + start, text, length))
+    else if (!methods_copy(reader, symbol + start, text, length))
         return false;
     entry->size += (uint16_t)(text_to_utf8(text, length) + 1);
     return length;
@@ -86,13 +101,12 @@ static bool add_names(MethodReader *reader, Entry *entry, uintptr_t pool, size_t
     uintptr_t holder = FIELD(uintptr_t, reader->header, vm->pool.holder);
     uintptr_t constants = pool + vm->pool.size;
     if (name_index >= length || descriptor_index >= length ||
-        !add_symbol(reader, entry, hotspot_read_word(vm, holder + vm->pool.class_name)))
+        !add_symbol(reader, entry, read_word(reader, holder + vm->pool.class_name)))
         return false;
     entry->name = entry->size;
-    if (!add_symbol(reader, entry, hotspot_read_word(vm, constants + name_index * WORD)))
-        return false;
+    if (!add_symbol(reader, entry, read_word(reader, constants + name_index * WORD))) return false;
     entry->descriptor = entry->size;
-    return add_symbol(reader, entry, hotspot_read_word(vm, constants + descriptor_index * WORD)) &&
+    return add_symbol(reader, entry, read_word(reader, constants + descriptor_index * WORD)) &&
            entry->data[entry->descriptor] == '(';
 }
 
@@ -110,7 +124,7 @@ static void add_lines(MethodReader *reader, Entry *entry, uintptr_t start, uintp
     size_t room = sizeof reader->entry - sizeof *entry - entry->size;
     size_t size = end - start < room ? end - start : room;
     uint8_t *lines = (uint8_t *)entry->data + entry->size;
-    if (!copy(reader, start, lines, size)) return;
+    if (!methods_copy(reader, start, lines, size)) return;
     Numbers table = {lines, lines + size};
     for (uint32_t bci = 0, line = 0; next_line(&table, reader->methods->vm, &bci, &line);) continue;
     entry->size += (uint16_t)(table.at - lines);
@@ -145,19 +159,25 @@ static bool read_method(MethodReader *reader, uintptr_t address, Method *method)
 // is trusted only for a moment.
 static uint32_t current_era(MethodReader *reader) {
     if (reader->era) return reader->era;
-    uintptr_t counter = reader->methods->unloaded_classes;
-    uint64_t count;
-    if (!counter || !copy(reader, counter, &count, sizeof count))
-        count = now_ns() / (50 * NS_PER_MS) | 1U << 30;
-    return reader->era = (uint32_t)count | 1U << 31;
+    Methods *methods = reader->methods;
+    const Memory *memory = &methods->vm->memory;
+    uintptr_t counter = methods->unloaded_classes;
+    uint32_t count = methods->last_count; // the low half
+    if (!counter || !memory_holds(memory, counter, count)) {
+        if (counter && memory_read(memory, counter, &count, sizeof count))
+            methods->last_count = count;
+        else
+            count = (uint32_t)(now_ns() / (50 * NS_PER_MS)) | 1U << 30;
+    }
+    return reader->era = count | 1U << 31;
 }
 
 // A redefined method is freed with no class being unloaded.
-static bool is_same_method(const MethodReader *reader, uintptr_t address, uintptr_t bytecode,
+static bool is_same_method(MethodReader *reader, uintptr_t address, uintptr_t bytecode,
                            const Method *known) {
     const Hotspot *vm = reader->methods->vm;
     return bytecode - known->code < known->code_size ||
-           hotspot_read_word(vm, address + vm->method.body) + vm->body.size == known->code;
+           read_word(reader, address + vm->method.body) + vm->body.size == known->code;
 }
 
 bool methods_identify(MethodReader *reader, uintptr_t address, uintptr_t bytecode, Method *method) {
@@ -192,8 +212,9 @@ NameId methods_name_stub(MethodReader *reader, uintptr_t address) {
     if (memo_get(&reader->methods->memo, key, &known)) return (NameId)known.first;
     char *text = memset(reader->header, 0, LONGEST_NAME + 1);
     size_t in_block = BLOCK_SIZE - address % BLOCK_SIZE;
-    if (!copy(reader, address, text, LONGEST_NAME) &&
-        (in_block >= LONGEST_NAME || !copy(reader, address, text, in_block)))
+    const Memory *memory = &reader->methods->vm->memory;
+    if (!memory_read(memory, address, text, LONGEST_NAME) &&
+        (in_block >= LONGEST_NAME || !memory_read(memory, address, text, in_block)))
         return 0;
     NameId id = methods_intern_text(reader, text);
     memo_put(&reader->methods->memo, key, (MemoValue){id, 0});

@@ -1,6 +1,6 @@
 // The names and line tables of Java methods, and the names of stubs. A walk copies them when it
-// first meets them, so they outlast the unloading of their classes. All that it reads of the JVM's
-// is read by copying. All of this may run in a signal handler.
+// first meets them, so they outlast the unloading of their classes. All of this may run in a signal
+// handler.
 #pragma once
 
 #include "runtimes/jvm/hotspot.h"
@@ -16,6 +16,7 @@ enum { NAME_SLOTS = 1 << 19, NAME_BYTES = 96 << 20 };
 typedef struct {
     const Hotspot *vm;
     atomic_uintptr_t unloaded_classes; // the address of the JVM's count of them, if it has one
+    _Atomic uint32_t last_count;
     Memo memo;
     atomic_size_t used;
     atomic_bool is_full;
@@ -27,8 +28,15 @@ typedef struct {
 typedef struct {
     Methods *methods;
     uint32_t era; // zero until it is needed; a method may take another's address in a new one
-    _Alignas(8) uint8_t header[256], entry[48 << 10];
+    // The method at hand is running on the calling thread, so the JVM cannot free what describes
+    // it. That is then read in place, though still probed first.
+    bool is_held;
+    View held_memory;
+    _Alignas(8) uint8_t header[256], entry[28 << 10];
 } MethodReader;
+
+void methods_begin_reading(MethodReader *reader, Methods *methods);
+bool methods_copy(MethodReader *reader, uintptr_t address, void *out, size_t size);
 
 typedef struct {
     NameId id;

@@ -12,7 +12,7 @@ static MethodReader reader;
 static void add(Jvm *jvm, const char *name, uintptr_t start, size_t size) {
     size_t count = jvm->routine_count;
     Blob blob;
-    reader.methods = &jvm->methods;
+    methods_begin_reading(&reader, &jvm->methods);
     if (count == MOST_ROUTINES || !code_cache_find(&reader, start, &blob) ||
         blob.kind != BLOB_ROUTINES)
         return;
