@@ -34,7 +34,7 @@ _ENGINES = {
     "wall": _Engine(("wall",), "{} of wall", _SHORT),
     "alloc": _Engine(("alloc", "nativemem"), "{} allocated", _ALLOCATED_LITTLE),
     "nativemem": _Engine(("nativemem",), "{} allocated natively", _ALLOCATED_LITTLE),
-    "live": _Engine(("live",), "{} live", "no sampled object was still alive"),
+    "live": _Engine(("live",), "{} live", "no Java object that was sampled survived a collection"),
     "lock": _Engine(("lock",), "{} waiting for locks", _NO_CONTENTION),
     "nativelock": _Engine(("lock",), "{} waiting for locks", _NO_CONTENTION),
 }

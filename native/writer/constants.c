@@ -139,7 +139,7 @@ static void put_native_frame(Recording *recording, const Frame *frame, Bytes *st
 }
 
 // A method goes by its names, so code that is made again and again adds no new ones.
-static void put_named_frame(Recording *recording, const Frame *frame, Bytes *stack) {
+static void name_frame(Recording *recording, const Frame *frame, NamedFrame *named) {
     FrameName name = {.name = "[unknown]", .descriptor = NATIVE_DESCRIPTOR, .type = FRAME_NATIVE};
     Namer *namer = recording->namers[frame->origin];
     if (namer) namer->name_frame(namer, frame, &name);
@@ -147,7 +147,19 @@ static void put_named_frame(Recording *recording, const Frame *frame, Bytes *sta
     Digest key = digest_text(digest_text((Digest){.low = class_id}, name.name), name.descriptor);
     if (ids_claim(&recording->methods, digest_text(key, name.source_file), recording->chunk, &id))
         define_method(recording, id, class_id, &name, 0);
-    PUT_VARINTS(stack, id, name.line, name.bytecode_index, name.type);
+    *named = (NamedFrame){*frame, recording->chunk, id, name.line, name.bytecode_index, name.type};
+}
+
+// Java's stacks are deep and nearly all new, but their frames are not, and never change names.
+static void put_named_frame(Recording *recording, const Frame *frame, Bytes *stack) {
+    NamedFrame once = {0}, *named = &once;
+    if (frame->origin == ORIGIN_JAVA)
+        named = &recording->java_frames[scramble(frame->function << 16 ^ frame->offset ^
+                                                 (uint64_t)frame->module << 56) %
+                                        LENGTH(recording->java_frames)];
+    if (named->chunk != recording->chunk || memcmp(&named->frame, frame, sizeof *frame) != 0)
+        name_frame(recording, frame, named);
+    PUT_VARINTS(stack, named->method, named->line, named->bytecode_index, named->type);
 }
 
 uint32_t intern_stack(Recording *recording, const Sample *sample, const Frame *frames) {

@@ -49,6 +49,12 @@ typedef struct {
 
 enum { POOL_THREAD, POOL_STACK, POOL_METHOD, POOL_CLASS, POOL_SYMBOL, POOL_FRAME_TYPE, POOL_STATE };
 
+// A frame as `chunk` has written it.
+typedef struct {
+    Frame frame;
+    uint32_t chunk, method, line, bytecode_index, type;
+} NamedFrame;
+
 // Set `subject` and the start of `libraries` in zeroed memory, and call `recording_start`.
 typedef struct {
     Subject subject;
@@ -68,6 +74,7 @@ typedef struct {
     Bytes events, joined_pools, name;
     bool is_out_of_memory;
     bool is_paused; // samples and tallies are dropped
+    NamedFrame java_frames[1 << 13];
 } Recording;
 
 void recording_start(Recording *recording);
