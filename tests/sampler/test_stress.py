@@ -28,6 +28,7 @@ C_SCENARIOS = [
     "forks_when_large",
     "short_threads",
     "own_timer_and_fault_handler",
+    "recovers_from_stack_overflows",
     "blocks_all_signals",
     "closes_all_descriptors",
     "coroutines",
@@ -67,7 +68,7 @@ def command_of(scenario):
 
 
 def run_quietly(*command, **options):
-    return run(*command, input="", **options)
+    return run(*command, input="", timeout=300, **options)
 
 
 @cache

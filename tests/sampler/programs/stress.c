@@ -273,6 +273,38 @@ SCENARIO(own_timer_and_fault_handler) {
     printf("%d faults\n", faults);
 }
 
+static void on_overflow(int signal, siginfo_t *info, void *context) {
+    CHECK(signal == SIGSEGV && info && context);
+    faults++;
+    siglongjmp(recovery, 1);
+}
+
+FRAME static int recurse(int depth) {
+    volatile char filler[200];
+    filler[0] = 1;
+    spin(300);
+    return depth < 0 ? 0 : recurse(depth + 1) + filler[0];
+}
+
+static void *overflow_again_and_again(void *unused) {
+    static char alternate[64 << 10];
+    CHECK(sigaltstack(&(stack_t){.ss_sp = alternate, .ss_size = sizeof alternate}, NULL) == 0);
+    while (faults < 20000)
+        if (!sigsetjmp(recovery, 1)) recurse(0);
+    return unused;
+}
+
+SCENARIO(recovers_from_stack_overflows) {
+    handle(SIGSEGV, on_overflow, SA_ONSTACK);
+    pthread_attr_t attributes;
+    pthread_t thread;
+    CHECK(!pthread_attr_init(&attributes) && !pthread_attr_setstacksize(&attributes, 32 << 10));
+    CHECK(!pthread_create(&thread, &attributes, overflow_again_and_again, NULL));
+    work_for_a_while();
+    CHECK(pthread_join(thread, NULL) == 0);
+    printf("%d overflows\n", faults);
+}
+
 static void *work_and_expect_no_signal(void *unused) {
     sigset_t all, mask;
     sigfillset(&all);
