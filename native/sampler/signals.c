@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "sampler/kernel.h"
+#include "sampler/stack_room.h"
 #include "sampler/procfs.h"
 
 typedef struct {
@@ -127,9 +128,15 @@ __attribute__((noinline)) static void pass_on(Loan *loan, siginfo_t *info, ucont
     }
 }
 
+static bool may_be_sample(const siginfo_t *info) {
+    if (info->si_signo == SIGTRAP) return info->si_code == TRAP_FROM_PERF;
+    return info->si_code == SI_TIMER || info->si_code == POLL_IN;
+}
+
 static void on_signal(int signal, siginfo_t *info, void *context) {
     int saved_errno = errno;
-    Loan *loan = client.take(info, context) ? NULL : find_loan(signal);
+    bool is_dropped = !stack_has_room() && may_be_sample(info);
+    Loan *loan = is_dropped || client.take(info, context) ? NULL : find_loan(signal);
     errno = saved_errno;
     if (loan) pass_on(loan, info, context);
     errno = saved_errno;
@@ -144,6 +151,7 @@ static void install(const Loan *loan) {
     action.sa_flags |= (own->sa_flags | program_action(loans)->sa_flags) & SA_ONSTACK;
     // Unlike sigfillset, this also holds off the signal by which libc cancels threads.
     memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
+    sigdelset(&action.sa_mask, SIGSEGV); // until `stack_has_room`
     client.set_action(loan->number, &action, NULL);
 }
 

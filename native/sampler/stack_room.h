@@ -6,6 +6,7 @@
 #include <errno.h>
 
 #include "sampler/kernel.h"
+#include "sampler/platform.h"
 
 enum { HANDLER_STACK_SIZE = 2560, SMALLEST_PAGE = 4096 };
 
@@ -17,7 +18,13 @@ static inline bool stack_has_room(void) {
     syscall(SYS_rt_sigprocmask, (long)SIG_BLOCK, faults, NULL, (long)(_NSIG / 8));
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
     if (here % SMALLEST_PAGE >= HANDLER_STACK_SIZE) return true;
+    // A probe that fails is a page fault, which can bring the next sample: that one must not probe.
+    static THREAD_LOCAL uintptr_t failed_at;
+    bool has_just_failed = failed_at == here;
+    failed_at = 0;
+    if (has_just_failed) return false;
     // Given a bad `how`, the kernel reads the set before it refuses.
     syscall(SYS_rt_sigprocmask, -1L, here - HANDLER_STACK_SIZE, NULL, (long)(_NSIG / 8));
-    return errno != EFAULT;
+    if (errno == EFAULT) failed_at = here;
+    return !failed_at;
 }

@@ -13,7 +13,7 @@ import jfrtool as api
 from jfrtool.recorder.library import find_library
 from support.command import JFRTOOL, collapsed
 from support.requirements import need, need_program
-from support.sampling import PROGRAMS, Recorded, build, new_path, plugin, run
+from support.sampling import PROGRAMS, Recorded, build, new_path, plugin, record, run
 
 NOBODY = 65534
 EVENTS = ["cpu", "wall", "alloc", "lock", "page-faults=20"]
@@ -122,10 +122,15 @@ def test_stress(scenario, way):
         assert not [each for each in messages if "ends" in each or "from here on" in each]
 
 
+def test_sampling_each_page_fault_at_the_end_of_a_stack_makes_progress():
+    command = command_of("recovers_from_stack_overflows")
+    assert record(*command, flags=["-i", "1ms", "-e", "cpu,page-faults"]).under("recurse")
+
+
 def test_a_container_without_perf_gets_timers_and_is_told(tmp_path):
     path = tmp_path / "rec.jfr"
-    record = JFRTOOL, "record", "-o", path, "-i", "1ms", "--"
-    done = run_quietly(build("sandbox.c"), *record, *command_of("coroutines"))
+    recorder = JFRTOOL, "record", "-o", path, "-i", "1ms", "--"
+    done = run_quietly(build("sandbox.c"), *recorder, *command_of("coroutines"))
     recorded = Recorded(path)
     settings = {each.name: each.value for each in recorded.recording.events("jdk.ActiveSetting")}
     assert settings["engine"] == "timer"
