@@ -64,8 +64,9 @@ static size_t weigh(size_t size) {
     return line->mutes ? 0 : weight;
 }
 
-// An allocation that is lost gets no entry, and so no free.
-static void record(uintptr_t address, size_t weight) {
+// An allocation that is lost gets no entry, and so no free. Not inlined, so that only a sample
+// pays for its stack.
+__attribute__((noinline)) static void record(uintptr_t address, size_t weight) {
     Capture capture;
     Sample event = {.type = TYPE_MALLOC, .values = {ledger_label(address), weight}};
     if (!capture_begin(&capture, &event)) return;
@@ -84,7 +85,7 @@ static void record(uintptr_t address, size_t weight) {
 void allocations_weigh(const void *block, size_t size) {
     size_t weight = weigh(size);
     Detour detour;
-    if (!weight || !detour_begin(&detour)) return;
+    if (!weight || !detour_begin_sample(&detour)) return;
     record((uintptr_t)block, weight);
     detour_end(&detour);
 }
@@ -139,7 +140,7 @@ void allocations_map(void *start, size_t size, const void *caller) {
     anonymous_add((uintptr_t)start);
     size_t weight = weigh(size);
     Detour detour;
-    if (!weight || !detour_begin(&detour)) return;
+    if (!weight || !detour_begin_sample(&detour)) return;
     record_pieces(start, count_pages(size), weight, size > interval ? size / interval : 1);
     detour_end(&detour);
 }

@@ -9,6 +9,8 @@
 
 #include "sampler/kernel.h"
 #include "sampler/session.h"
+#include "sampler/shortfalls.h"
+#include "sampler/stack_room.h"
 
 enum { WIPE_ON_FORK = 18 }; // from Linux 4.14 on, so older headers lack it
 
@@ -33,6 +35,14 @@ bool detour_begin(Detour *detour) {
     memset(&all, 0xff, sizeof all);
     change_signal_mask(SIG_BLOCK, &all, &detour->mask);
     if (session_is_here()) return true;
+    detour_end(detour);
+    return false;
+}
+
+bool detour_begin_sample(Detour *detour) {
+    if (!detour_begin(detour)) return false;
+    if (stack_reaches((uintptr_t)__builtin_frame_address(0), SMALLEST_PAGE)) return true;
+    count_loss(LOSS_STACK_FULL, 1);
     detour_end(detour);
     return false;
 }

@@ -16,5 +16,7 @@ void detours_allow(void);
 // False if the process has no session. That includes a forked child while its fork handlers run,
 // which lacks the sampler's memory but has not yet been told.
 bool detour_begin(Detour *detour);
+// The same, to walk the stack. Also false if that has no room for it, which is counted as a loss.
+bool detour_begin_sample(Detour *detour);
 // Restores errno too.
 void detour_end(const Detour *detour);

@@ -41,7 +41,7 @@ uint64_t waits_now(void) {
 __attribute__((noinline)) static void record(uint64_t since, uint64_t weight, const void *lock,
                                              const Frame *leaf) {
     Detour detour;
-    if (!detour_begin(&detour)) return;
+    if (!detour_begin_sample(&detour)) return;
     Sample event = {.type = TYPE_NATIVE_LOCK, .ticks = since, .values = {weight, (uintptr_t)lock}};
     Capture capture;
     if (capture_begin(&capture, &event)) {

@@ -224,7 +224,8 @@ static void rewrite_slots(const Loaded *loaded, const Relocation *relocations, s
                           size_t size) {
     for (size_t index = first; relocations && index < size / sizeof *relocations; index++) {
         uintptr_t *slot = (uintptr_t *)(loaded->dlpi_addr + relocations[index].r_offset);
-        if (!RELOCATION_SYMBOL(relocations[index].r_info) || (uintptr_t)slot % sizeof *slot) continue;
+        if (!RELOCATION_SYMBOL(relocations[index].r_info) || (uintptr_t)slot % sizeof *slot)
+            continue;
         uintptr_t target = *slot;
         for (const Redirect *each = patch.redirects; each < patch.redirects + patch.count; each++)
             if (each->original && target == old_target(each)) {

@@ -13,6 +13,7 @@ static const char *const loss_names[LOSS_COUNT] = {
     [LOSS_SIGNAL_BLOCKED] = "signal blocked",
     [LOSS_THREAD_END] = "thread ended first",
     [LOSS_BUFFER_FULL] = "buffer full",
+    [LOSS_STACK_FULL] = "stack full",
     [LOSS_WALL] = "wall: thread not caught in time",
     [LOSS_PERF_EVENT] = "perf event: thread not caught in time",
 };

@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "sampler/kernel.h"
-#include "sampler/stack_room.h"
 #include "sampler/procfs.h"
+#include "sampler/stack_room.h"
 
 typedef struct {
     atomic_int number; // zero unless it is borrowed

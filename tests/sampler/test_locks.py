@@ -39,7 +39,9 @@ def test_frequent_waits_are_thinned_out():
     recorded = run_scenario("waits_briefly")
     assert_accurate(recorded)
     start, end = recorded.recording.span_ns
-    assert recorded.recording.event_counts["profiler.NativeLock"] < 2000 * (end - start) / 1e9 + 1500
+    assert (
+        recorded.recording.event_counts["profiler.NativeLock"] < 2000 * (end - start) / 1e9 + 1500
+    )
 
 
 def test_errors_and_cancellation_are_unchanged():

@@ -2,13 +2,14 @@
 
 import os
 import signal
+import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from jfrtool.recorder.library import find_library
-from support.command import collapsed
+from support.command import JFRTOOL, collapsed, jfrtool
 from support.peers import JDK_VERSIONS, jfr_events, jfrconv_stacks
 from support.requirements import need, need_program
 from support.sampling import build, record, run
@@ -116,6 +117,22 @@ def test_a_file_that_is_cut_at_both_ends_shows_no_false_leaks():
     assert 0 < leaked["dripped"] == allocated["dripped"] < 500 * MB
     # One mapping can have been in use at the last write.
     assert leaked["churned"] <= MB < allocated["churned"]
+
+
+def test_blocks_that_are_freed_during_a_pause_are_no_leaks(tmp_path):
+    path = tmp_path / "rec.jfr"
+    command = JFRTOOL, "record", "-o", path, "-e", "alloc", build("heap.cpp"), "frees_on_order"
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as recorder:
+        for order in ("pause", "resume"):
+            assert b"ready\n" in iter(recorder.stdout.readline, b"")
+            jfrtool("control", order, recorder.pid)
+            os.write(recorder.stdin.fileno(), b"\n")
+        assert recorder.wait(60) == 0
+    assert_true_to(collapsed(path, "--leak"), {"before_fork": 8 * MB, "dripped": 0}, 0)
+
+
+def test_an_allocation_at_the_end_of_a_stack_is_counted_as_lost():
+    assert run_scenario("allocates_on_a_full_stack").lost["stack full"] == 1
 
 
 def test_start_and_stop_while_threads_allocate(tmp_path):

@@ -8,6 +8,7 @@
 #include <new>
 #include <sys/mman.h>
 #include <thread>
+#include <ucontext.h>
 #include <vector>
 
 enum : size_t { KB = 1 << 10, MB = 1 << 20 };
@@ -284,6 +285,34 @@ SCENARIO(starts_and_stops) {
         dripped();
     }
     _exit(0);
+}
+
+STEP(near_the_end) {
+    large(MB);
+}
+
+// The stack has room for malloc, but not for a walk.
+SCENARIO(allocates_on_a_full_stack) {
+    static ucontext_t caller, coroutine;
+    near_the_end();
+    CHECK(getcontext(&coroutine) == 0);
+    char *stack = map(4 * KB, PROT_READ | PROT_WRITE, map(128 * KB, PROT_NONE) + 64 * KB);
+    coroutine.uc_stack = {stack, 0, 2 * KB};
+    coroutine.uc_link = &caller;
+    makecontext(&coroutine, near_the_end, 0);
+    CHECK(swapcontext(&caller, &coroutine) == 0);
+}
+
+static void await_order() {
+    CHECK(puts("ready") >= 0 && fflush(stdout) == 0 && getchar() == '\n');
+}
+
+SCENARIO(frees_on_order) {
+    before_fork();
+    await_order();
+    for (int index = 0; index < 24; index++) free(inherited[index]);
+    dripped();
+    await_order();
 }
 
 SCENARIO(loads_a_library) {
