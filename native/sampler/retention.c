@@ -14,11 +14,12 @@
 
 // What is kept is cut into about this many chunks. More would repeat the constants more often.
 enum { CHUNKS_PER_SIZE = 16, CHUNKS_PER_AGE = 8, SMALLEST_CHUNK = 12 << 10 };
+// In one round, since samples wait meanwhile.
+enum { MOST_BYTES_MOVED = 32 << 20 };
 // Surveys take a share of one core that is no more than one in this many.
 enum { SURVEY_THRIFT = 100 };
 
 static const uint64_t shortest_pause_ns = 20 * NS_PER_MS;   // between surveys
-static const uint64_t longest_move_ns = 50 * NS_PER_MS;     // since samples wait meanwhile
 static const uint64_t longest_wait_ns = 60 * NS_PER_SECOND; // for another process
 
 typedef struct {
@@ -103,7 +104,7 @@ static void trim_if_ended(int folder, const char *name, void *context) {
         if (span.end_ticks < cutoff_ticks && folder != AT_FDCWD)
             unlinkat(folder, name, 0);
         else
-            compact(fd, cutoff_ticks, now_ns() + longest_move_ns, NULL);
+            compact(fd, cutoff_ticks, &(int64_t){MOST_BYTES_MOVED}, NULL);
     }
     close(fd);
 }
@@ -155,13 +156,13 @@ static uint64_t file_size(const ChunkFile *file) {
 // Whatever the others have agreed on, one file alone must not pass the limit.
 static int trim_own(ChunkFile *file, int fd, const Options *options, uint64_t cutoff_ticks,
                     uint64_t coming) {
-    uint64_t deadline_ns = now_ns() + longest_move_ns;
-    int error = compact(fd, cutoff_ticks, deadline_ns, file);
-    for (ChunkSpan oldest = {0}; !error && options->max_size && now_ns() < deadline_ns &&
+    int64_t allowance = MOST_BYTES_MOVED;
+    int error = compact(fd, cutoff_ticks, &allowance, file);
+    for (ChunkSpan oldest = {0}; !error && options->max_size && allowance > 0 &&
                                  file_size(file) + coming > options->max_size;) {
         if (!next_chunk(fd, &oldest) || oldest.start == file->start) break;
         if (oldest.is_gap) continue;
-        error = compact(fd, oldest.end_ticks + 1, deadline_ns, file);
+        error = compact(fd, oldest.end_ticks + 1, &allowance, file);
         oldest = (ChunkSpan){0};
     }
     return error;

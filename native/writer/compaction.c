@@ -42,6 +42,7 @@ typedef struct {
     int fd;
     ChunkFile gap; // its size is zero while there is none
     bool is_gap_written;
+    int64_t *allowance;
 } Compaction;
 
 static int write_gap(Compaction *compaction) {
@@ -71,6 +72,7 @@ static int move_into_gap(Compaction *compaction, const ChunkSpan *span, ChunkFil
     int fd = compaction->fd, error = write_gap(compaction);
     ChunkFile *gap = &compaction->gap;
     uint64_t place = gap->start;
+    *compaction->allowance -= (int64_t)span->size;
     gap->start += span->size;
     gap->start_ticks = span->start_ticks + 1;
     if (!error)
@@ -97,8 +99,8 @@ static int cut_off_gap(Compaction *compaction) {
     return error || ftruncate(compaction->fd, (off_t)rest.start) == 0 ? error : errno;
 }
 
-int compact(int fd, uint64_t cutoff_ticks, uint64_t deadline_ns, ChunkFile *open) {
-    Compaction compaction = {.fd = fd};
+int compact(int fd, uint64_t cutoff_ticks, int64_t *allowance, ChunkFile *open) {
+    Compaction compaction = {.fd = fd, .allowance = allowance};
     compaction.gap.epoch_offset_ns =
         open ? open->epoch_offset_ns : clock_ns(CLOCK_REALTIME) - now_ns();
     int error = 0;
@@ -106,7 +108,7 @@ int compact(int fd, uint64_t cutoff_ticks, uint64_t deadline_ns, ChunkFile *open
         bool is_open = open && open->start == span.start;
         if (!is_open && (span.is_gap || span.end_ticks < cutoff_ticks))
             error = widen_gap(&compaction, &span);
-        else if (span.size < compaction.gap.size && now_ns() < deadline_ns)
+        else if (span.size<compaction.gap.size && * allowance> 0)
             error = move_into_gap(&compaction, &span, open);
         else
             error = leave_gap(&compaction);

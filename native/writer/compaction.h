@@ -20,9 +20,10 @@ typedef struct {
 // Steps to the next chunk; `span` starts as zero. False at the end.
 bool next_chunk(int fd, ChunkSpan *span);
 
-// Drops the chunks that end before `cutoff_ticks`, and moves others until the deadline. If the file
-// is being written, give `open`: its last chunk stays, and is kept track of.
-int compact(int fd, uint64_t cutoff_ticks, uint64_t deadline_ns, ChunkFile *open);
+// Drops the chunks that end before `cutoff_ticks`, and moves others until the `allowance` of bytes
+// is used up. If the file is being written, give `open`: its last chunk stays, and is kept track
+// of.
+int compact(int fd, uint64_t cutoff_ticks, int64_t *allowance, ChunkFile *open);
 
 // All but the gaps.
 int copy_chunks(int from, int to);

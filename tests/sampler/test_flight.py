@@ -15,7 +15,7 @@ from support.sampler_build import build_with_sampler
 from support.sampling import Recorded, assert_sampled, run
 from support.serving import await_condition, under_preload, under_record
 
-LIMIT = 100_000
+LIMIT = 150_000
 
 
 def size_on_disk(folder):
@@ -42,7 +42,7 @@ def test_one_file_never_passes_the_size_and_holds_the_newest_after_a_kill(change
         server.do("first", 100)
         if changes_user:
             server.do("become", need(os.geteuid() == 0, "root, to change user") and 65534)
-        for _ in range(50):
+        for _ in range(70):
             server.do("wander", 50)
             sizes.append(path.stat().st_size)
         server.do("third", 100)
@@ -61,11 +61,10 @@ def test_old_samples_go_even_from_an_idle_or_ended_process(tmp_path):
         server.do("first", 50)
         server.do("first", 50, by="child")
         server.do("first", 50, by="worker")
-        aged_ns = time.time_ns()
 
         def has_aged():
             jfrtool("control", "dump", server.pid, "-o", tmp_path / "dump.jfr")
-            return not Recorded(tmp_path / "dump.jfr").recording.start_ns < aged_ns
+            return not Recorded(tmp_path / "dump.jfr").samples
 
         time.sleep(2)
         await_condition(has_aged)
@@ -98,16 +97,17 @@ def test_a_pause_keeps_what_there_is(tmp_path):
 
 @pytest.mark.parametrize("by", ["child", "exec"])
 def test_a_server_that_forks_or_execs_stays_within_the_size(by, tmp_path):
-    path, sizes = tmp_path / "rec.jfr", []
-    with under_record(path, "--max-size", f"{2 * LIMIT}") as server:
+    path = tmp_path / "rec.jfr"
+    with under_record(path, "--max-size", LIMIT) as server:
         server.do("first", 100)
-        for _ in range(100):
-            server.do("second", 12, by=by)
-            sizes.append(size_on_disk(tmp_path))
+        for _ in range(3):
+            for _ in range(25):  # each leaves 8 KiB
+                server.do("second", 12, by=by)
+            await_condition(lambda: size_on_disk(tmp_path) <= LIMIT)
+        assert size_on_disk(tmp_path) > LIMIT / 3
         server.do("third", 100, by=by)
         server.end()
-    assert LIMIT < max(sizes) <= 4 * LIMIT  # with no limit it is twice that
-    assert path.stat().st_size <= 2 * LIMIT
+    assert path.stat().st_size <= LIMIT
     assert not Recorded(path).under("first")
     assert_sampled(Recorded(path), "third", 100)
 

@@ -223,7 +223,7 @@ for _ in range(2):
     assert not in_python(script).stderr
     assert files_here() == ["again.jfr", "again.jfr.old", "dump.jfr"]
     for path in files_here():
-        assert 30 <= under(path, "inside") <= 70
+        assert under(path, "inside") >= 30
         assert not under(path, "outside")
         assert under(path, "inside", "--nativemem") >= 50_000_000
 

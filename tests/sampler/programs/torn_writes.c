@@ -67,7 +67,7 @@ SCENARIO(drops) {
     for (ChunkSpan oldest = {0}; next_chunk(fd, &oldest);) {
         if (oldest.is_gap) continue;
         ChunkFile *open = oldest.start == recording.file.start ? NULL : &recording.file;
-        CHECK(compact(fd, oldest.end_ticks + 1, UINT64_MAX, open) == 0);
+        CHECK(compact(fd, oldest.end_ticks + 1, &(int64_t){INT64_MAX}, open) == 0);
         oldest = (ChunkSpan){0};
     }
 }
