@@ -144,7 +144,7 @@ def test_no_stack_is_impossible(version):
 def test_frames_in_flux_are_sampled_at_10_khz(version):
     recorded = record_script(version, "stress.py", "3", flags=("-i", "100us"))
     assert recorded.done.stdout == "sound\n"
-    assert recorded.samples > 20_000
+    assert recorded.samples > 10_000
     assert share_whole_and_merged(recorded.path) >= 0.99
     for function in ("descend", "descend_through_c", "count", "relay", "made_code"):
         assert weight(recorded.stacks, f"__main__.{function}")

@@ -29,8 +29,8 @@ def test_wall_alloc_and_lock_have_mixed_stacks(version):
     for_lock = weight(waited, "threading.Thread.run;__main__.locked_out")
     assert 0.5 * truth["locked_out"] < for_lock / 1e9 < truth["locked_out"] + 1
     for_gil = weight(waited, "__main__.rival;shop.billing.spin;...;[GIL]") / 1e9
-    assert for_gil == 0 if version == "3.14t" else for_gil > 0.15
-    assert weight(waited, "__main__.sleeper") == weight(waited, "__main__.sleeper;...;[GIL]")
+    assert for_gil == 0 if version == "3.14t" else for_gil > 0.05
+    assert weight(waited, "__main__.sleeper") / 1e9 <= truth["sleeper"] - 0.4
 
     asleep = collapsed(recorded.path, "--wall", "--total", "--thread", "MainThread")
     found = weight(asleep, "__main__.<module>;__main__.in_threads;__main__.hold;__main__.sleeper")

@@ -78,11 +78,17 @@ def judge_chains(stacks):
         for level in range(11):
             frames += [f"__main__.{chain}{level}", *["c_outer", "c_inner"] * (level % 4 == 3)]
         paths |= {tuple(frames[:length]) for length in range(len(frames) + 1)}
+    python_paths = {tuple(name for name in path if "." in name) for path in paths}
     possible, impossible = set(), {}
     for stack, count in stacks.items():
         start, _, rest = stack.partition("__main__.<module>;__main__.alternate;")
         path = tuple(re.findall(r"__main__[^;]*|c_outer|c_inner", rest))
-        if path in paths and not re.search(r"__main__\.[ab]\d", start):
+        if stack.startswith("[truncated]"):  # which says that native frames are missing
+            path = tuple(name for name in path if "." in name)
+            is_known = path in python_paths
+        else:
+            is_known = path in paths
+        if is_known and not re.search(r"__main__\.[ab]\d", start):
             possible.add(path)
         else:
             impossible[stack] = count

@@ -1,10 +1,11 @@
 """Every shape of stack, one after the other. Prints the CPU time of three of them."""
 
-import asyncio
 import faulthandler
 import gc
+import importlib
 import json
 import re
+import sys
 import threading
 import time
 import zlib
@@ -13,6 +14,10 @@ import bridge
 from shop.billing import Invoice, spin
 
 MS = 150
+
+# OpenSSL starts up in code that has no unwind information, for as long as the disk takes.
+sys.modules["ssl"] = None
+asyncio = importlib.import_module("asyncio")
 
 
 def repeat(function, *arguments):
