@@ -105,7 +105,7 @@ static bool take(Watcher *watcher, const Delivery *delivery) {
     Expiry expiry;
     if (!cpu_timer_identify(delivery->info, TIMER_OF_CPU, &expiry)) return false;
     Account *account = &cpu.accounts[expiry.slot];
-    if (account->timer.handle != expiry.handle) return true;
+    if (!timer_has_id(account->timer.handle, expiry.handle)) return true;
     account->expired += expiry.intervals;
     if (cpu.uses_perf)
         take_what_perf_missed(account, hits, delivery->context);
