@@ -184,7 +184,9 @@ def test_a_virtual_environment():
 
 
 def test_a_subinterpreter_continues_its_callers_stack():
-    code = f"import concurrent.interpreters as i\ndef outer(): i.create().exec({SPINNING!r})\nouter()"
+    code = (
+        f"import concurrent.interpreters as i\ndef outer(): i.create().exec({SPINNING!r})\nouter()"
+    )
     recorded = record(python("3.14"), "-c", code, flags=("-i", "1ms"), env=environment("3.14"))
     assert_ms(recorded.stacks, f"__main__.outer;...;{MODULE};shop.billing.Invoice.__init__", 200)
 

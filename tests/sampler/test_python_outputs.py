@@ -5,9 +5,11 @@ from collections import Counter
 
 import pytest
 
+import jfrtool as api
 from support import consumers, peers
 from support.command import collapsed, error_of, jfrtool
 from support.pythons import SCRIPTS, environment, python, weight
+from support.requirements import need_shared
 from support.sampling import record
 
 SOURCE = f"{SCRIPTS}/shop/billing.py"
@@ -99,7 +101,11 @@ def test_scrub_keeps_names_and_drops_folders(path, tmp_path):
 
 @pytest.mark.parametrize(
     ("glob", "secrets"),
-    [("shop", [b"shop", b"billing", b"Invoice", b"spin"]), ("*.Invoice", [b"Invoice"]), ("py*", [])],
+    [
+        ("shop", [b"shop", b"billing", b"Invoice", b"spin"]),
+        ("*.Invoice", [b"Invoice"]),
+        ("py*", []),
+    ],
 )
 def test_scrub_hides_python_names_and_keeps_the_shape(path, tmp_path, glob, secrets):
     scrubbed = tmp_path / "scrubbed.jfr"
@@ -122,3 +128,16 @@ def test_symbolize_keeps_the_folding(path, tmp_path):
         path, "--managed-only", "--lines"
     )
     assert not weight(collapsed(named), "_PyEval_EvalFrameDefault")
+
+
+def test_managed_only_leaves_the_java_frames_of_a_jvm():
+    source = need_shared("corpus/files/grafana-async-profiler.jfr.gz")
+    whole, managed = collapsed(source), collapsed(source, "--managed-only")
+    kinds = {
+        frame.name.replace(";", ":"): frame.kind for frame in api.open(source).profile().frames
+    }
+    expected = Counter()
+    for stack, count in whole.items():
+        kept = [name for name in stack.split(";") if kinds.get(name) not in ("native", "kernel")]
+        expected[";".join(kept) or "[native code]"] += count
+    assert managed == expected != whole

@@ -64,7 +64,9 @@ def outcomes_plain_and_recorded(interpreter, *tests):
     recorded = record(*command, flags=flags, status=plain.returncode)
 
     def outcomes(output):
-        found = re.findall(r"^(PASSED|FAILED|ERROR|XFAIL|XPASS) (\S*::.*?)(?: - .*)?$", output, re.M)
+        found = re.findall(
+            r"^(PASSED|FAILED|ERROR|XFAIL|XPASS) (\S*::.*?)(?: - .*)?$", output, re.M
+        )
         return {test: outcome for outcome, test in found}
 
     return outcomes(plain.stdout), outcomes(recorded.done.stdout), recorded

@@ -19,7 +19,7 @@ static uintptr_t find_segment(View *view, uintptr_t segments, size_t count, uint
 static Exports read_dynamic(View *view, uintptr_t bias, uintptr_t segments, size_t count) {
     Exports exports = {.view = view, .bias = bias};
     uintptr_t dynamic = find_segment(view, segments, count, PT_DYNAMIC);
-    ElfDynamic entry;
+    ElfDynamic entry = {0};
     for (size_t index = 0; dynamic && index < MOST_STEPS; index++) {
         if (!VIEW_READ(view, bias + dynamic + index * sizeof entry, &entry) || !entry.d_tag) break;
         // glibc relocates these addresses where it can write them.

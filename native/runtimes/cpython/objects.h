@@ -59,6 +59,12 @@ static inline uintptr_t type_of(const Reader *reader, uintptr_t object) {
 // As UTF-8 with a terminator, cut to fit. Returns the length, which is zero for no string.
 size_t read_string(const Reader *reader, uintptr_t string, char *out, size_t capacity);
 
+// The same for a short text that stands in for one.
+static inline size_t copy_text(char *out, const char *text) {
+    memcpy(out, text, strlen(text) + 1);
+    return strlen(text);
+}
+
 // The key is a few ASCII characters.
 uintptr_t dict_find(Reader *reader, uintptr_t dict, const char *key);
 // In a dict whose keys are all integers below 2^61.

@@ -74,7 +74,7 @@ static TextId name_function(Reader *reader, const Inquiry *inquiry, const uint8_
     size_t size = 0;
     if (type_of(reader, module) == reader->build->string_type)
         size = read_string(reader, module, text, NAME_SIZE);
-    if (!size) size = strlen(strcpy(text, "<unnamed>"));
+    if (!size) size = copy_text(text, "<unnamed>");
     char *name = text + size + 1;
     size_t length = read_string(reader, word_in(code, layout->code_name), name, NAME_SIZE);
     if (layout->minor == 10) length = qualify_name(reader, inquiry->address, name, NAME_SIZE);

@@ -82,7 +82,7 @@ static TextId read_name(Reader *reader, uintptr_t state, uint64_t now) {
     if (type_of(reader, name) == reader->build->string_type)
         length = read_string(reader, name, reader->text, TEXT_SIZE);
     else if (!word_at(reader, state + layout->thread_next)) // the oldest
-        length = strlen(strcpy(reader->text, "MainThread"));
+        length = copy_text(reader->text, "MainThread");
     return length ? texts_add(reader->texts, reader->memo, reader->text, length + 1) : 0;
 }
 

@@ -9,12 +9,12 @@ static long cpu_ms(void) {
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-__attribute__((noipa)) static void c_burn(long ms) {
+__attribute__((noinline)) void c_burn(long ms) {
     for (long end = cpu_ms() + ms; cpu_ms() < end;)
         for (volatile int step = 0; step < 100000; step++) continue;
 }
 
-__attribute__((noipa)) static PyObject *c_inner(PyObject *function) {
+__attribute__((noinline)) PyObject *c_inner(PyObject *function) {
     return PyObject_CallNoArgs(function);
 }
 

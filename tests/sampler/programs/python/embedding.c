@@ -8,7 +8,7 @@ typedef struct {
     int (*end)(void);
 } Python;
 
-__attribute__((noipa)) static int host(const Python *python, const char *code) {
+__attribute__((noinline)) int host(const Python *python, const char *code) {
     python->start();
     return python->run(code, NULL) | python->end();
 }

@@ -1,4 +1,4 @@
-"""Keeps the interpreter's frames in flux for argv[1] seconds of CPU time, and checks its results."""
+"""Keeps the interpreter's frames in flux for argv[1] seconds of CPU time, and checks itself."""
 
 import asyncio
 import faulthandler
