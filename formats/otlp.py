@@ -75,7 +75,9 @@ def _samples(profile: Profile, view: View, dictionary: _Dictionary) -> dict[Proc
     locations = [b""] * len(tree.names)
     for label in tree.used_labels():
         name = tree.names[label]
-        locations[label] = varint(dictionary.location(name, files.get(name, ""), frame_types.get(name, "")))
+        locations[label] = varint(
+            dictionary.location(name, files.get(name, ""), frame_types.get(name, ""))
+        )
 
     @cache
     def attributes(thread: Thread) -> bytes:

@@ -18,6 +18,8 @@
 enum { MOST_KEPT_FILES = 200 };
 // A thread that was woken has the same clock until it gets a CPU. That matters for short sleeps.
 enum { EARLY_LOOKS = 8 };
+// A runtime may forget the names of frames that it has not walked for long.
+static const uint64_t stack_life_ns = 5 * NS_PER_SECOND;
 
 // A writer that was started anew has another table of descriptors.
 static bool has_file(const Idler *idler) {
@@ -82,7 +84,8 @@ static bool take_stack(Idler *idler, const Registers *registers, uint64_t cpu_ns
 }
 
 TaskState idler_look(Idler *idler, uint64_t cpu_ns) {
-    bool is_unmoved = idler->has_stack && idler->cpu_ns == cpu_ns;
+    bool is_unmoved = idler->has_stack && idler->cpu_ns == cpu_ns &&
+                      idler->last_ns < idler->taken_ns + stack_life_ns;
     if (is_unmoved && idler->looks >= EARLY_LOOKS) return TASK_BLOCKED;
     Registers registers;
     TaskState state = read_registers(idler, &registers);
@@ -94,6 +97,7 @@ TaskState idler_look(Idler *idler, uint64_t cpu_ns) {
         }
         idler->has_stack = true;
         idler->cpu_ns = cpu_ns;
+        idler->taken_ns = now_ns();
         idler->looks = 0;
     }
     idler->looks++;

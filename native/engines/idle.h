@@ -10,7 +10,8 @@ typedef struct {
     pid_t tid;
     bool has_stack;
     uint64_t cpu_ns; // while the thread's clock shows this, the stack holds
-    uint32_t looks;  // since the stack was taken
+    uint64_t taken_ns;
+    uint32_t looks; // since the stack was taken
     uint32_t samples;
     uint64_t first_ns, last_ns; // of the samples
     Sample *trace;              // the frames follow it
