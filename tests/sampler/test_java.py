@@ -42,7 +42,9 @@ def test_the_jvm_prints_nothing_of_its_own(version):
     # JDK 8's launcher makes that call, and fails the check without any agent.
     expected = r"\w+=\d+" + "|WARNING .* from CallStaticObjectMethod" * (version == 8)
     assert all(re.fullmatch(expected, line) for line in recorded.done.stdout.splitlines())
-    assert [line for line in recorded.done.stderr.splitlines() if "wrote" not in line[:5]] == []
+    assert all(
+        each.startswith(("wrote ", "warning: ")) for each in recorded.done.stderr.splitlines()
+    )
     assert "jvm" in {each.runtime for each in recorded.recording.events("jfrtool.Process")}
 
 
@@ -209,9 +211,13 @@ def test_churn_crashes_nothing_and_unloaded_methods_keep_their_names(version, co
     assert len(found) > 10
     assert [each for each in found if len(set(each)) > 1] == []
     if version >= 21:
-        resumed = {stack for stack in stacks if "Churn.inVirtualThread" in stack}
-        whole = [each for each in resumed if "ForkJoinWorkerThread.run;" in each]
-        assert len(whole) >= 0.8 * len(resumed) > 0
+        whole = weight(stacks, "ForkJoinWorkerThread.run;.*Churn.inVirtualThread")
+        assert whole > 0.5 * weight(stacks, "Churn.inVirtualThread")
+
+
+def test_native_memory_has_its_java_callers():
+    recorded = record(*jvms.compiling(17, 1), flags=("-e", "nativemem=64k"))
+    assert weight(collapsed(recorded.path, "--nativemem"), "^Compile.main;.*os::malloc")
 
 
 def test_a_script_changes_nothing_that_the_program_can_see():

@@ -72,7 +72,7 @@ static uint64_t do_round(JNIEnv *jni, bool has_new_wishes) {
 static void run(jvmtiEnv *jvmti, JNIEnv *jni, void *unused) {
     (void)unused;
     // With thousands of threads a round takes long, so it sets the pace.
-    enum { SHORTEST_REST_MS = 100, REST_PER_WORK = 200 };
+    enum { SHORTEST_REST_MS = 100, REST_PER_WORK = 100 };
     if (!jvmti_notify(jvmti, JVMTI_EVENT_VM_DEATH, true)) desk.is_gone = true;
     for (unsigned granted = 0, request; request = desk.asked, !desk.is_gone;) {
         unsigned generation = desk.generation;
@@ -81,9 +81,8 @@ static void run(jvmtiEnv *jvmti, JNIEnv *jni, void *unused) {
         granted = generation;
         desk.served = request;
         futex_wake(&desk.served);
-        uint64_t rest_ns = desk.is_recording
-                               ? SHORTEST_REST_MS * NS_PER_MS + REST_PER_WORK * work_ns
-                               : 3600 * NS_PER_SECOND;
+        uint64_t rest_ns = desk.is_recording ? REST_PER_WORK * work_ns : 3600 * NS_PER_SECOND;
+        if (rest_ns < SHORTEST_REST_MS * NS_PER_MS) rest_ns = SHORTEST_REST_MS * NS_PER_MS;
         futex_wait(&desk.asked, request, now_ns() + rest_ns);
     }
 }

@@ -5,7 +5,12 @@
 
 #include "writer/types.h"
 
-enum { WORD = sizeof(uintptr_t), LARGEST_FRAME = 1 << 20, MOST_INLINED = 512 };
+enum {
+    WORD = sizeof(uintptr_t),
+    LARGEST_FRAME = 1 << 20,
+    LARGEST_LIBRARY = 1 << 28,
+    MOST_INLINED = 512
+};
 
 uintptr_t java_frames_word(JavaWalk *walk, uintptr_t base, ptrdiff_t slot) {
     uintptr_t word;
@@ -124,8 +129,8 @@ static bool leave_call_stub(JavaWalk *walk, Position position) {
     walk->is_outermost = !walk->next_anchor.sp;
     walk->native_caller =
         java_frames_caller_at(walk, position.fp + (uintptr_t)SLOT_RETURN_ADDRESS * WORD);
-    return (walk->is_outermost || walk->next_anchor.sp > wrapper) && walk->native_caller.pc &&
-           !code_cache_contains(vm, walk->native_caller.pc, 1);
+    return (walk->is_outermost || walk->next_anchor.sp > wrapper) &&
+           walk->native_caller.pc - vm->image < LARGEST_LIBRARY;
 }
 
 static bool leave_upcall(JavaWalk *walk, Position position) {

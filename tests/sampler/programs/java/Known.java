@@ -15,6 +15,7 @@ public class Known {
 
     public static void main(String[] args) throws Exception {
         System.load(args[0]);
+        while (!hasAgent()) Thread.sleep(1);
         Work.start("sleeper", Known::sleep);
         Work.start("idle", () -> new ArrayBlockingQueue<Object>(1).take());
         Work.say("most", most());
@@ -34,6 +35,14 @@ public class Known {
         System.gc();
     }
 
+    static boolean hasAgent() {
+        try {
+            return Class.forName("jfrtool.Binder", false, null) != null;
+        } catch (ClassNotFoundException notYet) {
+            return false;
+        }
+    }
+
     static long most() { return Work.spin(1200); }
     static long some() { return Work.spin(600); }
     static long least() { return Work.spin(200); }
@@ -48,8 +57,10 @@ public class Known {
         afterRenaming();
     }
 
-    static void awaitName() {
-        Work.spin(700);
+    /** Time passes for the agent as well, however busy the machine is. */
+    static void awaitName() throws InterruptedException {
+        Thread.sleep(1500);
+        Work.spin(100);
     }
 
     static long allocated(Runnable job) {

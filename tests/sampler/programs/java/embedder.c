@@ -29,7 +29,8 @@ int main(int count, char **arguments) {
     for (int index = 2; index < count; index++) options[index - 2].optionString = arguments[index];
     JavaVM *vm;
     JNIEnv *jni;
-    if (create(&vm, &jni, &(JavaVMInitArgs){JNI_VERSION_1_6, count - 2, options, JNI_FALSE})) return 1;
+    if (create(&vm, &jni, &(JavaVMInitArgs){JNI_VERSION_1_6, count - 2, options, JNI_FALSE}))
+        return 1;
     call_java(jni);
     return (*vm)->DestroyJavaVM(vm);
 }
