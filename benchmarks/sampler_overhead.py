@@ -40,6 +40,10 @@ def jfrtool(path, hz):
     return [], preloaded(path, interval_ms=1000 // hz)
 
 
+def jfrtool_wall(path, hz):
+    return [], preloaded(path, interval_ms=1000 // hz, more="event=wall,")
+
+
 def async_profiler(path, hz):
     options = f"start,event=cpu,interval={10**9 // hz},cstack=dwarf,jfr,file={path}"
     return [], os.environ | {"LD_PRELOAD": async_profiler_library(), "ASPROF_COMMAND": options}
@@ -52,6 +56,7 @@ def perf(path, hz):
 
 PROFILERS = jfrtool, async_profiler, perf
 SUBJECTS = [(plain, 0), *((profiler, hz) for hz in RATES_HZ for profiler in PROFILERS)]
+SUBJECTS.append((jfrtool_wall, 100))
 
 
 def measure(profiler, hz, *arguments):
@@ -74,7 +79,8 @@ def weigh_samples(profiler, path):
         dump = run("perf", "report", "-D", "-i", path, errors="replace").stdout
         sizes = re.findall(r"\[(0x\w+)\]: PERF_RECORD_SAMPLE", dump)
         return len(sizes), sum(int(size, 16) for size in sizes)
-    row = re.search(r"jdk.ExecutionSample +(\d+) +(\d+)", jfr(17, "summary", path))
+    event = "profiler.WallClockSample" if profiler is jfrtool_wall else "jdk.ExecutionSample"
+    row = re.search(rf"{event} +(\d+) +(\d+)", jfr(17, "summary", path))
     return int(row[1]), int(row[2])
 
 
