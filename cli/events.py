@@ -66,11 +66,9 @@ def _perf_row(name: str, example: str, meaning: str) -> tuple[str, bool, str]:
     from jfrtool.recorder import perf_events
 
     is_available, reason = perf_events.check(example) or (False, "")
-    return (
-        name,
-        is_available,
-        f"user mode only: {reason}" if is_available and reason else reason or meaning,
-    )
+    if is_available and reason:
+        return name, True, f"user mode only: {reason}"
+    return name, is_available, reason or meaning
 
 
 def _tracepoint_rows() -> Iterator[tuple[str, bool, str]]:

@@ -22,7 +22,7 @@ def _library() -> ctypes.CDLL:
     library = ctypes.CDLL(str(find_library()))
     library.jfrtool_private_perf_name.argtypes = [ctypes.c_size_t]
     library.jfrtool_private_perf_name.restype = ctypes.c_char_p
-    check_arguments = [ctypes.c_char_p, ctypes.c_char_p, ctypes.c_size_t]
+    check_arguments = ctypes.c_char_p, ctypes.c_char_p, ctypes.c_size_t
     library.jfrtool_private_perf_check.argtypes = check_arguments
     return library
 

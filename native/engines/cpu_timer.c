@@ -17,7 +17,8 @@ uint64_t kernel_tick_ns(void) {
     if (known_ns) return known_ns;
     struct timespec resolution = to_timespec(4 * NS_PER_MS); // the usual one, should this fail
     clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
-    return known_ns = (unsigned)from_timespec(resolution);
+    known_ns = (unsigned)from_timespec(resolution);
+    return known_ns;
 }
 
 // A random first expiry gives a thread that is shorter than the interval its fair chance. The

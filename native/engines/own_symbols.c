@@ -38,7 +38,8 @@ static bool find_in_program(Image *image, const char *name, ElfSymbol *symbol) {
             continue;
         for (size_t at = 0; at < table.sh_size; at += sizeof *symbol) {
             char found[128];
-            if (!VIEW_READ(&image->view, table.sh_offset + at, symbol)) return false;
+            if (!view_read_blocks(&image->view, table.sh_offset + at, symbol, sizeof *symbol))
+                return false;
             if (is_place(symbol) &&
                 view_string(&image->view, names.sh_offset + symbol->st_name, found, sizeof found) &&
                 strcmp(found, name) == 0)
@@ -67,7 +68,7 @@ uintptr_t find_own_symbol(const char *name, bool *is_code, size_t *size) {
     static Image image;
     int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
     view_reset(&image.view, &(Memory){read_padded, (uintptr_t)fd});
-    ElfSymbol symbol;
+    ElfSymbol symbol = {0};
     uintptr_t address = find_in_program(&image, name, &symbol)
                             ? _r_debug.r_map->l_addr + symbol.st_value
                             : find_exported(name, &symbol);

@@ -121,15 +121,9 @@ static unsigned hold(PerfAlarm *alarm) {
     }
 }
 
-// Calls `visit` for the records from `newest` on, as far as they are sure to be intact.
-#define EACH_RECORD(alarm, position)                                                               \
-    for (uint64_t position = next_record(alarm, (alarm)->newest); position != (alarm)->taken;      \
-         position =                                                                                \
-             next_record(alarm, position + perf_ring_header(&(alarm)->ring, position).size))
-
 // The first sample from `position` on, or else `taken`. New records overwrite the oldest, so those
 // near the far end are left alone.
-static uint64_t next_record(const PerfAlarm *alarm, uint64_t position) {
+static uint64_t record_from(const PerfAlarm *alarm, uint64_t position) {
     const PerfRing *ring = &alarm->ring;
     while (position != alarm->taken && position - perf_ring_head(ring) < ring->size * 3 / 4) {
         struct perf_event_header header = perf_ring_header(ring, position);
@@ -140,11 +134,16 @@ static uint64_t next_record(const PerfAlarm *alarm, uint64_t position) {
     return alarm->taken;
 }
 
+static uint64_t record_after(const PerfAlarm *alarm, uint64_t position) {
+    return record_from(alarm, position + perf_ring_header(&alarm->ring, position).size);
+}
+
 // Calls no function of libc's, since a breakpoint may be on it.
 static void find_hits(const PerfSource *source, PerfAlarm *alarm) {
     alarm->newest = perf_ring_head(&alarm->ring);
     alarm->hits.records = alarm->hits.periods = 0;
-    EACH_RECORD(alarm, position) {
+    for (uint64_t position = record_from(alarm, alarm->newest); position != alarm->taken;
+         position = record_after(alarm, position)) {
         // The handler's own events must not push the others out of reach.
         if (position - alarm->newest > alarm->ring.size / 2) break;
         if (alarm->hits.records++) continue;
@@ -398,7 +397,8 @@ void perf_sample(const PerfSource *source, uint32_t slot, uint64_t count, const 
                  const char *text, const ucontext_t *context) {
     const PerfAlarm *alarm = &source->alarms[slot];
     uint32_t records_left = source->attributes.exclude_kernel ? 1 : alarm->hits.records;
-    EACH_RECORD(alarm, position) {
+    for (uint64_t position = record_from(alarm, alarm->newest); position != alarm->taken;
+         position = record_after(alarm, position)) {
         if (!records_left) break;
         uint64_t share = count / records_left--;
         count -= share;

@@ -81,7 +81,8 @@ bool collector_open(const Target *target, size_t depth, uintptr_t hidden_module,
         collector.slots[index].lane = NULL;
         collector.slots[index].is_free = true;
     }
-    return collector.is_open = collector.drained;
+    collector.is_open = collector.drained;
+    return collector.drained;
 }
 
 void collector_close(void) {

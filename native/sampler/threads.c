@@ -62,8 +62,9 @@ uint64_t threads_random(void) {
 }
 
 void *threads_new_table(size_t entry_size) {
-    void *room = mmap(NULL, MOST_THREADS * entry_size, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *room =
+        (void *)syscall(MMAP_CALL, NULL, MOST_THREADS * entry_size, (long)(PROT_READ | PROT_WRITE),
+                        (long)(MAP_PRIVATE | MAP_ANONYMOUS), -1L, 0L);
     return room == MAP_FAILED ? NULL : room;
 }
 
@@ -223,7 +224,8 @@ void threads_change_signal(int signal) {
 
 void threads_forget(void) {
     threads.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    threads.length = threads.hooked_count = threads.watcher_count = 0;
+    threads.length = threads.hooked_count = 0;
+    threads.watcher_count = 0;
     threads.watchers[0] = NULL;
 }
 
