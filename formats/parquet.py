@@ -54,7 +54,8 @@ def write(
     plan = choose(recording, request)
     if profile.unit != plan.unit:  # the events turned out to have no weights
         plan = plan._replace(weight=Weight.COUNT)
-    fields = FieldColumns(plan, recording.observer) if request.event else None
+    is_by_type = request.event and not plan.is_of_perf_event
+    fields = FieldColumns(plan, recording.observer) if is_by_type else None
     more = fields.types if fields else {"weight": pa.int64()}
     # An event's fields keep their names, which SQL compares without case.
     taken = {name.lower() for name in more}

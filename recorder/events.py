@@ -23,10 +23,6 @@ class Event(NamedTuple):
     def __str__(self) -> str:
         return self.name if self.interval is None else f"{self.name}={self.interval}"
 
-    @property
-    def is_perf_event(self) -> bool:
-        return self.name not in _ENGINES
-
 
 def parse_events(text: str) -> tuple[Event, ...]:
     events = tuple(_parse_event(each.strip()) for each in text.split(","))

@@ -334,7 +334,7 @@ bool perf_source_start(PerfSource *source) {
 }
 
 const char *perf_engine_name(const PerfSource *source) {
-    return source->attributes.exclude_kernel ? "perf, user mode" : "perf";
+    return source->attributes.exclude_kernel ? "perf-user" : "perf";
 }
 
 void perf_sources_stop(void) {

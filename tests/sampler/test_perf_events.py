@@ -1,5 +1,6 @@
 """Perf events by name: their counts, their names in the output, and the errors for the rest."""
 
+import pyarrow.parquet as pq
 import pytest
 
 import jfrtool as api
@@ -56,6 +57,14 @@ def test_merged_recordings_keep_events_apart(alone, with_cpu):
     assert both.profile("cpu").total == with_cpu.samples
     apart = [each.recording.profile(event="page-faults").total for each in (alone, with_cpu)]
     assert both.profile(event="page-faults").total == sum(apart)
+
+
+def test_exports_and_scrubbed_copies_keep_the_weights(with_cpu, tmp_path):
+    total = collapsed("--event", "minor-faults", with_cpu.path).total()
+    jfrtool("convert", "--event", "minor-faults", with_cpu.path, "-o", tmp_path / "out.parquet")
+    assert sum(pq.read_table(tmp_path / "out.parquet")["weight"].to_pylist()) == total
+    jfrtool("scrub", with_cpu.path, "-o", tmp_path / "clean.jfr")
+    assert collapsed("--event", "minor-faults", tmp_path / "clean.jfr").total() == total
 
 
 def test_an_interval_scales_the_samples():
