@@ -138,8 +138,9 @@ static Link pop(Link *list) {
 }
 
 static uint64_t next_ticks(void) {
-    uint64_t now = now_ns();
-    return ledger_ticks = now > ledger_ticks ? now : ledger_ticks + 1;
+    uint64_t now = now_ns(), latest = ledger_ticks, ticks = now > latest ? now : latest + 1;
+    ledger_ticks = ticks;
+    return ticks;
 }
 
 static void retire(Link *place) {

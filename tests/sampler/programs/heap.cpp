@@ -19,6 +19,11 @@ static void state(const char *function, size_t allocated, size_t leaked) {
     CHECK(write(STDOUT_FILENO, line, size) == size);
 }
 
+// The buffers then last through a stall of the disk of about a second.
+static void let_writer_catch_up() {
+    usleep(150000);
+}
+
 template <typename Block> __attribute__((always_inline)) inline Block *used(Block *block) {
     CHECK(block && block != MAP_FAILED);
     __asm__ volatile("" : "+r"(block) : : "memory");
@@ -82,8 +87,10 @@ SCENARIO(allocates_in_every_way) {
     }
     for (auto way : {by_malloc, by_calloc, by_realloc, by_reallocarray, by_aligned_alloc,
                      by_memalign, by_posix_memalign, by_valloc, by_strdup, by_new, by_new_array,
-                     by_new_nothrow, by_new_aligned, by_mmap})
+                     by_new_nothrow, by_new_aligned, by_mmap}) {
         way();
+        let_writer_catch_up();
+    }
 }
 
 extern "C" {
@@ -115,6 +122,7 @@ SCENARIO(keeps_a_rhythm) {
         for (int block = 0; block < TINY_BLOCKS; block++) tiny(KB);
         large(448 * KB);
         if (round % 100 == 0) huge(3 * MB);
+        if (round % 2000 == 0) let_writer_catch_up();
     }
     state("tiny", ROUNDS * TINY_BLOCKS * KB, 0);
     state("large", ROUNDS * 448 * KB, 0);
@@ -187,11 +195,11 @@ STEP(passed_around) {
 }
 
 SCENARIO(frees_in_other_threads) {
+    used(malloc(1));
     std::vector<std::thread> threads;
     for (int index = 0; index < 4; index++) threads.emplace_back(passed_around);
     for (auto &thread : threads) thread.join();
     for (auto &block : shelf) free(block);
-    used(malloc(1));
 }
 
 static void *inherited[32];

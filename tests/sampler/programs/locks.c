@@ -26,11 +26,11 @@ static sem_t has_started;
 
 // A thread that waits once, and then lets go.
 #define WAY(name, call, result, release)                                                           \
-    FRAME void *name(void *unused) {                                                               \
+    FRAME void *(name)(void *unused) {                                                             \
         sem_post(&has_started);                                                                    \
         double start = clock_ms(CLOCK_MONOTONIC);                                                  \
         errno = EDOM;                                                                              \
-        CHECK(call == result && errno == EDOM);                                                    \
+        CHECK((call) == (result) && errno == EDOM);                                                \
         double waited = clock_ms(CLOCK_MONOTONIC) - start;                                         \
         release;                                                                                   \
         state(#name, waited);                                                                      \
@@ -152,7 +152,8 @@ static void *wait_until_cancelled(void *unused) {
 SCENARIO(gets_every_error) {
     pthread_mutex_t checked, recursive;
     make_mutex(&checked, pthread_mutexattr_settype, PTHREAD_MUTEX_ERRORCHECK);
-    CHECK(pthread_mutex_lock(&checked) == 0 && pthread_mutex_lock(&checked) == EDEADLK);
+    CHECK(pthread_mutex_lock(&checked) == 0);
+    CHECK(pthread_mutex_lock(&checked) == EDEADLK);
     CHECK(pthread_mutex_timedlock(&checked, LATE) == EDEADLK);
     make_mutex(&recursive, pthread_mutexattr_settype, PTHREAD_MUTEX_RECURSIVE);
     CHECK(!pthread_mutex_lock(&recursive) && !pthread_mutex_lock(&recursive));

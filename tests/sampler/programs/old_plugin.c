@@ -17,5 +17,5 @@ void plugin_run(void) {
     kept = malloc(3 << 20);
     free(kept);
     kept = malloc(1 << 20);
-    printf("plugin_run %d %d\n", 4 << 20, 1 << 20);
+    dprintf(1, "plugin_run %d %d\n", 4 << 20, 1 << 20); // printf would leak its buffer
 }

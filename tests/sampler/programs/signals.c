@@ -235,6 +235,7 @@ SCENARIO(finds_it_ignored) {
 SCENARIO(passes_on_an_ignored_signal) {
     char *command[] = {self, "finds_it_ignored", NULL, NULL};
     signal(SIGURG, SIG_IGN);
+    // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork)
     pid_t pid = vfork();
     if (!pid) _exit(execv(self, command));
     await_success(pid);
@@ -253,6 +254,7 @@ SCENARIO(works) {
 
 SCENARIO(execs_by_name) {
     char *command[] = {self, "works", NULL};
+    // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork)
     pid_t pid = vfork();
     if (!pid) _exit(execv(self, command));
     await_success(pid);

@@ -40,7 +40,7 @@ enum { WAIT_MS = 20, WAIT_US = WAIT_MS * 1000, TICK_MS = 10 };
     do {                                                                                           \
         work(0.5);                                                                                 \
         double start = clock_ms(CLOCK_MONOTONIC);                                                  \
-        struct timespec span = {0, WAIT_US * 1000}, end = in_us(CLOCK_REALTIME, WAIT_US);          \
+        struct timespec span = {0, WAIT_US * 1000L}, end = in_us(CLOCK_REALTIME, WAIT_US);         \
         CHECK(outcome);                                                                            \
         CHECK(clock_ms(CLOCK_MONOTONIC) - start >= WAIT_MS - TICK_MS);                             \
         (void)span, (void)end;                                                                     \
@@ -157,6 +157,7 @@ static pid_t start_child(int way) {
     if (way == 0) {
         CHECK(posix_spawn(&pid, self, NULL, NULL, command, environ) == 0);
     } else if (way == 1) {
+        // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork)
         if (!(pid = vfork())) _exit(execv(self, command));
     } else if (way == 2) {
         if (!(pid = _Fork()))
@@ -267,6 +268,7 @@ SCENARIO(own_timer_and_fault_handler) {
         *(volatile char *)guarded = 1;
         CHECK(mprotect(guarded, 1, PROT_NONE) == 0);
         char *volatile nowhere = NULL;
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference)
         if (!sigsetjmp(recovery, 1)) *nowhere = 1;
     }
     while (ticks < 50) work(1);
