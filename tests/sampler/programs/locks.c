@@ -25,8 +25,9 @@ static struct timespec *after(clockid_t clock, long ms) {
 static sem_t has_started;
 
 // A thread that waits once, and then lets go.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define WAY(name, call, result, release)                                                           \
-    FRAME void *(name)(void *unused) {                                                             \
+    FRAME void *name(void *unused) {                                                               \
         sem_post(&has_started);                                                                    \
         double start = clock_ms(CLOCK_MONOTONIC);                                                  \
         errno = EDOM;                                                                              \
@@ -36,6 +37,7 @@ static sem_t has_started;
         state(#name, waited);                                                                      \
         return unused;                                                                             \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 #define ON_MUTEX(name, call) WAY(name, call, 0, pthread_mutex_unlock(&mutex))
 #define ON_RWLOCK(name, call) WAY(name, call, 0, pthread_rwlock_unlock(&rwlock))
 #define LATE after(CLOCK_REALTIME, 100000)
