@@ -1,8 +1,8 @@
 """Workloads for python_overhead.py. Both run 30 different functions deep.
 
 python_load.py work ROUNDS    a fixed job in Python and zlib; prints the seconds that it took
-python_load.py gaps SECONDS   reads the clock without pause; prints the CPU time of other threads,
-                              and each time that it was held up
+python_load.py gaps SECONDS   reads the clock without pause; prints when, the CPU time of other
+                              threads before and meanwhile, and each time that it was held up
 """
 
 import sys
@@ -23,17 +23,26 @@ def work(rounds):
     print("took", time.perf_counter() - start)
 
 
+def others_ns():
+    return time.process_time_ns() - time.thread_time_ns()
+
+
 def gaps(seconds):
     found, clock = [], time.time_ns
-    others_before = time.process_time_ns() - time.thread_time_ns()
-    last = clock()
-    end = last + seconds * 1e9
+    # Until the writer has read the symbols, which it does once.
+    ready = time.monotonic() + 0.8
+    while time.monotonic() < ready:
+        time.thread_time_ns()
+    at_start = others_ns()
+    last = start = clock()
+    end = start + int(seconds * 1e9)
     while last < end:
         now = clock()
         if now - last > SHORTEST_GAP_NS:
             found.append(f"{last} {now}")
         last = now
-    print(time.process_time_ns() - time.thread_time_ns() - others_before, *found, sep="\n")
+    print(start, end, at_start, others_ns() - at_start)
+    print(*found, sep="\n")
 
 
 scope = {"__name__": "load", "level0": {"work": work, "gaps": gaps}[sys.argv[1]]}

@@ -27,19 +27,21 @@ LONGEST_HOLD_UP_NS = 500_000  # a longer one is another process taking the core
 
 def time_per_sample(version, rate_hz):
     """A sample's time stamp lies in the gap that it left in the program's clock readings."""
-    seconds = 1 if IS_SHORT else 5 if rate_hz == 100 else 2
+    seconds = 1 if IS_SHORT else 4 if rate_hz == 100 else 2
     recorded = record(python(version), LOAD, "gaps", seconds, flags=("-i", f"{1000 // rate_hz}ms"))
-    writer_ns, *lines = recorded.done.stdout.splitlines()
-    gaps = [tuple(map(int, line.split())) for line in lines]
+    lines = recorded.done.stdout.splitlines()
+    (first, last, once_ns, writer_ns), *gaps = (tuple(map(int, each.split())) for each in lines)
     instants = {each.startTime for each in recorded.recording.events("jdk.ExecutionSample")}
+    instants = {instant for instant in instants if first <= instant <= last}
     around = ((gaps[bisect(gaps, (instant, 0)) - 1], instant) for instant in instants)
     matched = [end - start for (start, end), instant in around if start <= instant <= end]
     held_us = [ns / 1000 for ns in matched if ns < LONGEST_HOLD_UP_NS]
-    writer_us = int(writer_ns) / 1000 / len(instants)
+    writer_us = writer_ns / 1000 / len(instants)
     print(
         f"{version:5} at {rate_hz:4} Hz: delivery and handler {mean(held_us):.1f} us "
         f"(median {median(held_us):.1f}; {len(held_us)} of {len(instants)} samples), "
-        f"writer {writer_us:.1f} us; x rate = {(mean(held_us) + writer_us) * rate_hz / 1e6:.2%}"
+        f"writer {writer_us:.1f} us; x rate = {(mean(held_us) + writer_us) * rate_hz / 1e6:.2%}; "
+        f"writer at the start {once_ns / 1e6:.0f} ms"
     )
 
 
@@ -59,7 +61,7 @@ def slowdowns(version):
     shuffler = random.Random(0)
     for _ in range(ROUNDS):
         for name in shuffler.sample([*prefixes], len(prefixes)):
-            command = [*prefixes[name], python(version), LOAD, "work", 600]
+            command = [*prefixes[name], python(version), LOAD, "work", 400]
             # py-spy's status can be 1 after a whole run, when it finds its child gone.
             output = subprocess.run([*map(str, command)], capture_output=True, text=True).stdout
             seconds[name].append(float(re.search(r"took ([\d.]+)", output)[1]))

@@ -76,6 +76,10 @@ bool own_interpreter_has(const void *code) {
     return own.is_found && range_has(own.code, (uintptr_t)code);
 }
 
+bool own_interpreter_is_known(void) {
+    return own.is_found && own.is_known;
+}
+
 const PythonFunctions *own_interpreter_functions(void) {
     Memory memory = own_memory(0);
     bool is_there =

@@ -24,5 +24,7 @@ typedef struct {
 bool own_interpreter_look_at(const void *code);
 // The same, but quick, since it does not look for one.
 bool own_interpreter_has(const void *code);
+// Whether the one that was found gets Python frames.
+bool own_interpreter_is_known(void);
 // Null unless one has been found, is of a known version and is still loaded.
 const PythonFunctions *own_interpreter_functions(void);
