@@ -36,6 +36,7 @@ enum {
 
 struct PerfAlarm {
     atomic_uint state;
+    atomic_bool is_peeked_at; // the writer reads the ring's head without holding it
     pid_t tid;
     PerfRing ring;
     uint64_t newest, taken; // positions, which go down: the hits lie from the first to the second
@@ -105,26 +106,24 @@ static bool move(PerfAlarm *alarm, unsigned from, unsigned to) {
     return atomic_compare_exchange_strong(&alarm->state, &from, to);
 }
 
+static void pause_briefly(PerfAlarm *alarm) {
+    futex_wait(&alarm->state, alarm->state, now_ns() + NS_PER_MS / 20);
+}
+
 // Returns the state that it had.
 static unsigned hold(PerfAlarm *alarm) {
     for (;;) {
         unsigned state = alarm->state;
         if (state == ALARM_HELD || state == ALARM_HANDLED)
-            futex_wait(&alarm->state, state, now_ns() + NS_PER_MS / 20);
+            pause_briefly(alarm);
         else if (move(alarm, state, ALARM_HELD))
             return state;
     }
 }
 
-// Calls `visit` for the records from `newest` on, as far as they are sure to be intact.
-#define EACH_RECORD(alarm, position)                                                               \
-    for (uint64_t position = next_record(alarm, (alarm)->newest); position != (alarm)->taken;      \
-         position =                                                                                \
-             next_record(alarm, position + perf_ring_header(&(alarm)->ring, position).size))
-
 // The first sample from `position` on, or else `taken`. New records overwrite the oldest, so those
 // near the far end are left alone.
-static uint64_t next_record(const PerfAlarm *alarm, uint64_t position) {
+static uint64_t record_from(const PerfAlarm *alarm, uint64_t position) {
     const PerfRing *ring = &alarm->ring;
     while (position != alarm->taken && position - perf_ring_head(ring) < ring->size * 3 / 4) {
         struct perf_event_header header = perf_ring_header(ring, position);
@@ -135,11 +134,16 @@ static uint64_t next_record(const PerfAlarm *alarm, uint64_t position) {
     return alarm->taken;
 }
 
+static uint64_t record_after(const PerfAlarm *alarm, uint64_t position) {
+    return record_from(alarm, position + perf_ring_header(&alarm->ring, position).size);
+}
+
 // Calls no function of libc's, since a breakpoint may be on it.
 static void find_hits(const PerfSource *source, PerfAlarm *alarm) {
     alarm->newest = perf_ring_head(&alarm->ring);
     alarm->hits.records = alarm->hits.periods = 0;
-    EACH_RECORD(alarm, position) {
+    for (uint64_t position = record_from(alarm, alarm->newest); position != alarm->taken;
+         position = record_after(alarm, position)) {
         // The handler's own events must not push the others out of reach.
         if (position - alarm->newest > alarm->ring.size / 2) break;
         if (alarm->hits.records++) continue;
@@ -162,6 +166,7 @@ static uint64_t close_into(const PerfSource *source, PerfAlarm *alarm, unsigned 
     uint64_t lost = 0;
     if (before == ALARM_OPEN) {
         lost = drop_hits(source, alarm);
+        while (alarm->is_peeked_at) pause_briefly(alarm);
         perf_ring_unmap(&alarm->ring);
     }
     bool stays = before == ALARM_CLOSED || (before == ALARM_SUSPENDED && state == ALARM_DEBUGGED);
@@ -203,7 +208,10 @@ void perf_alarm_await(PerfSource *source, uint32_t slot) {
 uint64_t perf_alarm_review(PerfSource *source, const Watched *thread, bool is_ending) {
     PerfAlarm *alarm = &source->alarms[thread->slot];
     // A handler that finds the alarm held misses its signal, so this looks before it holds.
-    if (alarm->state != ALARM_OPEN || perf_ring_head(&alarm->ring) == alarm->taken) return 0;
+    alarm->is_peeked_at = true;
+    bool has_hits = alarm->state == ALARM_OPEN && perf_ring_head(&alarm->ring) != alarm->taken;
+    alarm->is_peeked_at = false;
+    if (!has_hits) return 0;
     bool is_blocked = procfs_thread_holds_back(thread->tid, SIGTRAP) ||
                       procfs_thread_holds_back(thread->tid, threads_signal());
     if ((!is_blocked && !is_ending) || !move(alarm, ALARM_OPEN, ALARM_HELD)) return 0;
@@ -214,6 +222,8 @@ uint64_t perf_alarm_review(PerfSource *source, const Watched *thread, bool is_en
 }
 
 static void suspend(bool is_suspended) {
+    sigset_t mask; // a handler of the program's might exec, and wait for what this holds
+    block_all_signals(&mask);
     uint32_t slot = threads_own_slot();
     for (size_t index = 0; slot < MOST_THREADS && index < perf.count; index++) {
         PerfSource *source = perf.sources[index];
@@ -222,6 +232,7 @@ static void suspend(bool is_suspended) {
         else
             request(source, &source->alarms[slot], ALARM_SUSPENDED);
     }
+    change_signal_mask(SIG_SETMASK, &mask, NULL);
 }
 
 static void use_traps(void) {
@@ -313,16 +324,17 @@ bool perf_source_start(PerfSource *source) {
     if (!source->alarms) return false;
     // In a forked child they tell of the parent's mappings.
     for (uint32_t slot = 0; slot < source->length; slot++)
-        source->alarms[slot].state = ALARM_CLOSED;
+        source->alarms[slot] = (PerfAlarm){.state = ALARM_CLOSED};
     source->length = 0;
     if (!source->attributes.exclude_kernel) use_traps();
+    signals_hide_blocks(0);
     perf.sources[perf.count] = source;
     perf.count++;
     return true;
 }
 
 const char *perf_engine_name(const PerfSource *source) {
-    return source->attributes.exclude_kernel ? "perf, user mode" : "perf";
+    return source->attributes.exclude_kernel ? "perf-user" : "perf";
 }
 
 void perf_sources_stop(void) {
@@ -385,7 +397,8 @@ void perf_sample(const PerfSource *source, uint32_t slot, uint64_t count, const 
                  const char *text, const ucontext_t *context) {
     const PerfAlarm *alarm = &source->alarms[slot];
     uint32_t records_left = source->attributes.exclude_kernel ? 1 : alarm->hits.records;
-    EACH_RECORD(alarm, position) {
+    for (uint64_t position = record_from(alarm, alarm->newest); position != alarm->taken;
+         position = record_after(alarm, position)) {
         if (!records_left) break;
         uint64_t share = count / records_left--;
         count -= share;

@@ -8,6 +8,7 @@
 
 #include "sampler/kernel.h"
 #include "sampler/procfs.h"
+#include "sampler/stack_room.h"
 
 typedef struct {
     atomic_int number; // zero unless it is borrowed
@@ -127,9 +128,15 @@ __attribute__((noinline)) static void pass_on(Loan *loan, siginfo_t *info, ucont
     }
 }
 
+static bool may_be_sample(const siginfo_t *info) {
+    if (info->si_signo == SIGTRAP) return info->si_code == TRAP_FROM_PERF;
+    return info->si_code == SI_TIMER || info->si_code == POLL_IN;
+}
+
 static void on_signal(int signal, siginfo_t *info, void *context) {
     int saved_errno = errno;
-    Loan *loan = client.take(info, context) ? NULL : find_loan(signal);
+    bool is_dropped = !stack_has_room() && may_be_sample(info);
+    Loan *loan = is_dropped || client.take(info, context) ? NULL : find_loan(signal);
     errno = saved_errno;
     if (loan) pass_on(loan, info, context);
     errno = saved_errno;
@@ -144,6 +151,7 @@ static void install(const Loan *loan) {
     action.sa_flags |= (own->sa_flags | program_action(loans)->sa_flags) & SA_ONSTACK;
     // Unlike sigfillset, this also holds off the signal by which libc cancels threads.
     memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
+    sigdelset(&action.sa_mask, SIGSEGV); // until `stack_has_room`
     client.set_action(loan->number, &action, NULL);
 }
 
@@ -166,8 +174,6 @@ static bool move_if_needed(void) {
     return true;
 }
 
-static void hide_blocks(void);
-
 void signals_borrow(const SignalClient *borrower) {
     client = *borrower;
     borrow(&loans[FIRST_CHOICE], SIGURG);
@@ -179,11 +185,25 @@ void signals_borrow(const SignalClient *borrower) {
 void signals_borrow_trap(void (*suspend)(bool is_suspended)) {
     suspend_traps = suspend;
     borrow(&loans[TRAP], SIGTRAP);
-    hide_blocks();
 }
 
 static bool is_for_samples(const Loan *loan) {
     return loan->number && (loan == sampling_loan() || loan == &loans[TRAP]);
+}
+
+// A program with a handler for the signal gets its masks as they are. It may change them where no
+// hook sees it, and a hidden block that had gone stale would keep its signals from it. That does
+// not hold for traps, which reach their handler whatever is hidden.
+static bool may_hide(const Loan *loan) {
+    return is_for_samples(loan) && (loan == &loans[TRAP] || !is_handled(program_action(loan)));
+}
+
+static void hide_blocks(void) {
+    for (const Loan *loan = loans; loan < loans + LOAN_COUNT; loan++) {
+        if (!may_hide(loan) || !is_really_blocked(loan->number)) continue;
+        hidden_blocks |= bit_of(loan);
+        change_one(SIG_UNBLOCK, loan->number);
+    }
 }
 
 static void reveal_blocks(void) {
@@ -242,13 +262,6 @@ void signals_set_action(int signal, const struct sigaction *action, struct sigac
     if (previous) *previous = before;
 }
 
-// A program with a handler for the signal gets its masks as they are. It may change them where no
-// hook sees it, and a hidden block that had gone stale would keep its signals from it. That does
-// not hold for traps, which reach their handler whatever is hidden.
-static bool may_hide(const Loan *loan) {
-    return is_for_samples(loan) && (loan == &loans[TRAP] || !is_handled(program_action(loan)));
-}
-
 // Returns the hidden blocks after the change, and takes them out of `set`.
 static unsigned hide_from(sigset_t *set, int how) {
     unsigned hidden = hidden_blocks;
@@ -285,14 +298,6 @@ int signals_change_mask(int (*change)(int, const sigset_t *, sigset_t *), int ho
 
 unsigned signals_hidden_blocks(void) {
     return hidden_blocks;
-}
-
-static void hide_blocks(void) {
-    for (const Loan *loan = loans; loan < loans + LOAN_COUNT; loan++) {
-        if (!may_hide(loan) || !is_really_blocked(loan->number)) continue;
-        hidden_blocks |= bit_of(loan);
-        change_one(SIG_UNBLOCK, loan->number);
-    }
 }
 
 void signals_hide_blocks(unsigned inherited) {

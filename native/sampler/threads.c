@@ -62,8 +62,9 @@ uint64_t threads_random(void) {
 }
 
 void *threads_new_table(size_t entry_size) {
-    void *room = mmap(NULL, MOST_THREADS * entry_size, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *room =
+        (void *)syscall(MMAP_CALL, NULL, MOST_THREADS * entry_size, (long)(PROT_READ | PROT_WRITE),
+                        (long)(MAP_PRIVATE | MAP_ANONYMOUS), -1L, 0L);
     return room == MAP_FAILED ? NULL : room;
 }
 
@@ -108,7 +109,7 @@ uint32_t threads_own_slot(void) {
     return known = thread ? thread->facts.slot : MOST_THREADS;
 }
 
-bool threads_take_signal(const siginfo_t *info, const ucontext_t *context) {
+static bool offer_signal(const siginfo_t *info, const ucontext_t *context) {
     bool is_ours = perf_is_own_signal(info);
     Delivery delivery = {info, context, perf_alarms_enter(info)};
     // All of them, even those that have stopped: one signal can stand for several.
@@ -118,6 +119,15 @@ bool threads_take_signal(const siginfo_t *info, const ucontext_t *context) {
         is_ours |= watcher->take(watcher, &delivery);
     }
     perf_alarms_leave(delivery.slot);
+    return is_ours;
+}
+
+bool threads_take_signal(const siginfo_t *info, const ucontext_t *context) {
+    if (context) return offer_signal(info, context);
+    sigset_t mask; // as in a handler
+    block_all_signals(&mask);
+    bool is_ours = offer_signal(info, NULL);
+    change_signal_mask(SIG_SETMASK, &mask, NULL);
     return is_ours;
 }
 
@@ -214,7 +224,8 @@ void threads_change_signal(int signal) {
 
 void threads_forget(void) {
     threads.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    threads.length = threads.hooked_count = threads.watcher_count = 0;
+    threads.length = threads.hooked_count = 0;
+    threads.watcher_count = 0;
     threads.watchers[0] = NULL;
 }
 

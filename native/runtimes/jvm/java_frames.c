@@ -5,7 +5,12 @@
 
 #include "writer/types.h"
 
-enum { WORD = sizeof(uintptr_t), LARGEST_FRAME = 1 << 20, MOST_INLINED = 512 };
+enum {
+    WORD = sizeof(uintptr_t),
+    LARGEST_FRAME = 1 << 20,
+    LARGEST_LIBRARY = 1 << 28,
+    MOST_INLINED = 512
+};
 
 uintptr_t java_frames_word(JavaWalk *walk, uintptr_t base, ptrdiff_t slot) {
     uintptr_t word;
@@ -45,12 +50,12 @@ bool java_frames_add_stub(JavaWalk *walk, const Blob *blob, uintptr_t pc) {
 }
 
 bool java_frames_add_compiled(JavaWalk *walk, const Blob *blob, uintptr_t pc) {
-    View *view = &walk->stack->walker.view;
     Scope scope;
-    if (!compiled_scope_at(&walk->reader, view, blob, pc, &scope)) return false;
+    walk->reader.is_held = walk->is_own_stack;
+    if (!compiled_scope_at(&walk->reader, blob, pc, &scope)) return false;
     for (size_t left = MOST_INLINED; scope.caller; left--)
         if (!left || !add(walk, FRAME_INLINED, scope.method, scope.bytecode_index) ||
-            !compiled_scope_caller(&walk->reader, view, blob, &scope))
+            !compiled_scope_caller(&walk->reader, blob, &scope))
             return false;
     bool is_optimized = compiled_is_optimized(&walk->jvm->vm, blob);
     return add(walk, is_optimized ? FRAME_JIT_COMPILED : FRAME_C1_COMPILED, scope.method,
@@ -67,6 +72,8 @@ bool java_frames_add_interpreted(JavaWalk *walk, Position *position, uintptr_t b
     uintptr_t caller_sp = java_frames_word(walk, fp, SLOT_CALLER_SP);
     uintptr_t saved = java_frames_word(walk, fp, machine_bytecode_slot(&walk->jvm->vm));
     Method method;
+    // The first frame may be a wrong guess, and what it holds may point anywhere.
+    walk->reader.is_held = walk->is_own_stack && walk->steps;
     if (caller_sp - fp >= LARGEST_FRAME ||
         !methods_identify(&walk->reader, java_frames_word(walk, fp, SLOT_METHOD), saved, &method))
         return false;
@@ -81,6 +88,7 @@ bool java_frames_add_interpreted(JavaWalk *walk, Position *position, uintptr_t b
 
 bool java_frames_add_entered(JavaWalk *walk, uintptr_t address) {
     Method method;
+    walk->reader.is_held = false;
     return methods_identify(&walk->reader, address, 0, &method) &&
            add(walk, FRAME_INTERPRETED, method.id, 0);
 }
@@ -121,8 +129,8 @@ static bool leave_call_stub(JavaWalk *walk, Position position) {
     walk->is_outermost = !walk->next_anchor.sp;
     walk->native_caller =
         java_frames_caller_at(walk, position.fp + (uintptr_t)SLOT_RETURN_ADDRESS * WORD);
-    return (walk->is_outermost || walk->next_anchor.sp > wrapper) && walk->native_caller.pc &&
-           !code_cache_contains(vm, walk->native_caller.pc, 1);
+    return (walk->is_outermost || walk->next_anchor.sp > wrapper) &&
+           walk->native_caller.pc - vm->image < LARGEST_LIBRARY;
 }
 
 static bool leave_upcall(JavaWalk *walk, Position position) {
@@ -138,6 +146,7 @@ static bool leave_upcall(JavaWalk *walk, Position position) {
 static bool skip_frozen_frames(JavaWalk *walk, Position *position) {
     enum { MOST_WORDS = 320 };
     Stack *stack = walk->stack;
+    walk->is_own_stack = false; // as far as these guesses can be trusted
     for (ptrdiff_t slot = 0; slot < MOST_WORDS; slot++) {
         Position caller = java_frames_caller_at(walk, position->sp + (uintptr_t)slot * WORD);
         Blob blob;

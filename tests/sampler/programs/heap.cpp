@@ -8,6 +8,7 @@
 #include <new>
 #include <sys/mman.h>
 #include <thread>
+#include <ucontext.h>
 #include <vector>
 
 enum : size_t { KB = 1 << 10, MB = 1 << 20 };
@@ -16,6 +17,11 @@ static void state(const char *function, size_t allocated, size_t leaked) {
     char line[100];
     int size = snprintf(line, sizeof line, "%s %zu %zu\n", function, allocated, leaked);
     CHECK(write(STDOUT_FILENO, line, size) == size);
+}
+
+// The buffers then last through a stall of the disk of about a second.
+static void let_writer_catch_up() {
+    usleep(150000);
 }
 
 template <typename Block> __attribute__((always_inline)) inline Block *used(Block *block) {
@@ -81,8 +87,10 @@ SCENARIO(allocates_in_every_way) {
     }
     for (auto way : {by_malloc, by_calloc, by_realloc, by_reallocarray, by_aligned_alloc,
                      by_memalign, by_posix_memalign, by_valloc, by_strdup, by_new, by_new_array,
-                     by_new_nothrow, by_new_aligned, by_mmap})
+                     by_new_nothrow, by_new_aligned, by_mmap}) {
         way();
+        let_writer_catch_up();
+    }
 }
 
 extern "C" {
@@ -114,6 +122,7 @@ SCENARIO(keeps_a_rhythm) {
         for (int block = 0; block < TINY_BLOCKS; block++) tiny(KB);
         large(448 * KB);
         if (round % 100 == 0) huge(3 * MB);
+        if (round % 2000 == 0) let_writer_catch_up();
     }
     state("tiny", ROUNDS * TINY_BLOCKS * KB, 0);
     state("large", ROUNDS * 448 * KB, 0);
@@ -186,11 +195,11 @@ STEP(passed_around) {
 }
 
 SCENARIO(frees_in_other_threads) {
+    used(malloc(1));
     std::vector<std::thread> threads;
     for (int index = 0; index < 4; index++) threads.emplace_back(passed_around);
     for (auto &thread : threads) thread.join();
     for (auto &block : shelf) free(block);
-    used(malloc(1));
 }
 
 static void *inherited[32];
@@ -284,6 +293,34 @@ SCENARIO(starts_and_stops) {
         dripped();
     }
     _exit(0);
+}
+
+STEP(near_the_end) {
+    large(MB);
+}
+
+// The stack has room for malloc, but not for a walk.
+SCENARIO(allocates_on_a_full_stack) {
+    static ucontext_t caller, coroutine;
+    near_the_end();
+    CHECK(getcontext(&coroutine) == 0);
+    char *stack = map(4 * KB, PROT_READ | PROT_WRITE, map(128 * KB, PROT_NONE) + 64 * KB);
+    coroutine.uc_stack = {stack, 0, 2 * KB};
+    coroutine.uc_link = &caller;
+    makecontext(&coroutine, near_the_end, 0);
+    CHECK(swapcontext(&caller, &coroutine) == 0);
+}
+
+static void await_order() {
+    CHECK(puts("ready") >= 0 && fflush(stdout) == 0 && getchar() == '\n');
+}
+
+SCENARIO(frees_on_order) {
+    before_fork();
+    await_order();
+    for (int index = 0; index < 24; index++) free(inherited[index]);
+    dripped();
+    await_order();
 }
 
 SCENARIO(loads_a_library) {

@@ -40,7 +40,7 @@ enum { WAIT_MS = 20, WAIT_US = WAIT_MS * 1000, TICK_MS = 10 };
     do {                                                                                           \
         work(0.5);                                                                                 \
         double start = clock_ms(CLOCK_MONOTONIC);                                                  \
-        struct timespec span = {0, WAIT_US * 1000}, end = in_us(CLOCK_REALTIME, WAIT_US);          \
+        struct timespec span = {0, WAIT_US * 1000L}, end = in_us(CLOCK_REALTIME, WAIT_US);         \
         CHECK(outcome);                                                                            \
         CHECK(clock_ms(CLOCK_MONOTONIC) - start >= WAIT_MS - TICK_MS);                             \
         (void)span, (void)end;                                                                     \
@@ -157,6 +157,7 @@ static pid_t start_child(int way) {
     if (way == 0) {
         CHECK(posix_spawn(&pid, self, NULL, NULL, command, environ) == 0);
     } else if (way == 1) {
+        // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork)
         if (!(pid = vfork())) _exit(execv(self, command));
     } else if (way == 2) {
         if (!(pid = _Fork()))
@@ -267,10 +268,43 @@ SCENARIO(own_timer_and_fault_handler) {
         *(volatile char *)guarded = 1;
         CHECK(mprotect(guarded, 1, PROT_NONE) == 0);
         char *volatile nowhere = NULL;
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference)
         if (!sigsetjmp(recovery, 1)) *nowhere = 1;
     }
     while (ticks < 50) work(1);
     printf("%d faults\n", faults);
+}
+
+static void on_overflow(int signal, siginfo_t *info, void *context) {
+    CHECK(signal == SIGSEGV && info && context);
+    faults++;
+    siglongjmp(recovery, 1);
+}
+
+FRAME static int recurse(int depth) {
+    volatile char filler[200];
+    filler[0] = 1;
+    spin(300);
+    return depth < 0 ? 0 : recurse(depth + 1) + filler[0];
+}
+
+static void *overflow_again_and_again(void *unused) {
+    static char alternate[64 << 10];
+    CHECK(sigaltstack(&(stack_t){.ss_sp = alternate, .ss_size = sizeof alternate}, NULL) == 0);
+    while (faults < 20000)
+        if (!sigsetjmp(recovery, 1)) recurse(0);
+    return unused;
+}
+
+SCENARIO(recovers_from_stack_overflows) {
+    handle(SIGSEGV, on_overflow, SA_ONSTACK);
+    pthread_attr_t attributes;
+    pthread_t thread;
+    CHECK(!pthread_attr_init(&attributes) && !pthread_attr_setstacksize(&attributes, 32 << 10));
+    CHECK(!pthread_create(&thread, &attributes, overflow_again_and_again, NULL));
+    work_for_a_while();
+    CHECK(pthread_join(thread, NULL) == 0);
+    printf("%d overflows\n", faults);
 }
 
 static void *work_and_expect_no_signal(void *unused) {
