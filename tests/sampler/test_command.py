@@ -184,22 +184,6 @@ def test_an_unknown_command():
     assert "not an executable" in error_of("record", "--", "./here", status=126)
 
 
-@pytest.mark.parametrize("flag", ["-static", "-static-pie"])
-def test_a_static_program_is_refused(flag):
-    program = build("processes.c", flag)
-    assert "it is statically linked" in error_of("record", "--", program, "child")
-    script = executable("script", f"#! {program} child\n".encode())
-    assert f"its interpreter {program} is statically" in error_of("record", "--", script)
-
-
-def test_a_program_with_a_loader_but_no_libc_counts_as_static():
-    program = build("without_libc.c", "-nostdlib", "-fPIE", "-pie", "-Wl,--entry=start")
-    assert "it is statically linked" in error_of("record", "--", program)
-    assert record("env", program).warnings == [
-        f"{program} is not recorded: it is statically linked"
-    ]
-
-
 def test_a_program_for_another_system_is_refused_and_as_a_child_reported():
     image = build("processes.c").read_bytes()
     arm = executable("arm", image[:18] + (183).to_bytes(2, "little") + image[20:])

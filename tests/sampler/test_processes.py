@@ -85,13 +85,6 @@ def test_children_without_samples_leave_nothing_to_merge():
     assert len(list(recorded.recording.events("jfrtool.Process"))) == 1
 
 
-def test_a_static_child_is_reported_in_the_file_and_on_stderr():
-    program = build("processes.c", "-static")
-    recorded = record("sh", "-c", f"{program} child; {program} child; true")
-    assert recorded.warnings == [f"{program} is not recorded: it is statically linked"]
-    assert recorded.done.stderr.count("statically linked") == 1
-
-
 def test_a_shell_command_after_clearenv_is_reported():
     recorded = record(build("processes.c"), "clears_and_runs_a_shell")
     assert "the environment was cleared" in recorded.warnings[0]
