@@ -134,6 +134,13 @@ static bool leads_on(Search *search, uintptr_t record) {
     return walker->state == WALK_REACHED_ROOT || walker->state == WALK_GOING;
 }
 
+// A library can lie just above a thread's stack.
+static bool points_into_stack(Search *search, uintptr_t address) {
+    Walker *walker = search->walker;
+    return address - search->sp < LARGEST_FRAME &&
+           modules_find(walker->modules, &walker->view, &walker->search, address) == NO_MODULE;
+}
+
 // Zero if there is none. A record is a saved frame pointer and, above it, a return address.
 static uintptr_t find_record(Search *search, uintptr_t from, size_t size, Fit least,
                              bool is_tried) {
@@ -142,7 +149,7 @@ static uintptr_t find_record(Search *search, uintptr_t from, size_t size, Fit le
         uintptr_t address;
         if (search->trials > MOST_TRIALS || !VIEW_READ(view, record + WORD_SIZE, &address)) break;
         // Most words are ruled out without reading what they point to.
-        if (address < BLOCK_SIZE || address - search->sp < LARGEST_FRAME) continue;
+        if (address < BLOCK_SIZE || points_into_stack(search, address)) continue;
         if (!cpu_follows_call(view, address) || fit_of_call(search, address) < least) continue;
         if (!is_tried || leads_on(search, record)) return record;
     }
