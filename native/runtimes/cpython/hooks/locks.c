@@ -14,6 +14,10 @@
 
 typedef const struct timespec *Deadline;
 
+static const Frame *gil_frame(void) {
+    return own_interpreter_is_known() ? &cpython_gil_frame : NULL;
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are lists that bring their own.
 #define WAITS(name, leaf, parameters, arguments)                                                   \
     static int(*real_##name) parameters;                                                           \
@@ -30,9 +34,9 @@ WAITS(sem_wait, NULL, (sem_t * lock), (lock))
 WAITS(sem_timedwait, NULL, (sem_t * lock, Deadline deadline), (lock, deadline))
 WAITS(sem_clockwait, NULL, (sem_t * lock, clockid_t clock, Deadline deadline),
       (lock, clock, deadline))
-WAITS(pthread_cond_wait, &cpython_gil_frame, (pthread_cond_t * event, pthread_mutex_t *lock),
+WAITS(pthread_cond_wait, gil_frame(), (pthread_cond_t * event, pthread_mutex_t *lock),
       (event, lock))
-WAITS(pthread_cond_timedwait, &cpython_gil_frame,
+WAITS(pthread_cond_timedwait, gil_frame(),
       (pthread_cond_t * event, pthread_mutex_t *lock, Deadline deadline), (event, lock, deadline))
 
 static const Hook hooks[] = {

@@ -83,7 +83,7 @@ bool own_interpreter_is_known(void) {
 const PythonFunctions *own_interpreter_functions(void) {
     Memory memory = own_memory(0);
     bool is_there =
-        own.is_found && own.is_known && memory_holds(&memory, first_word_address(), own.first_word);
+        own_interpreter_is_known() && memory_holds(&memory, first_word_address(), own.first_word);
     return is_there ? &own.functions : NULL;
 }
 
