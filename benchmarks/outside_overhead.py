@@ -45,12 +45,12 @@ def py_spy(pid):
 
 
 def measure(target, profiler):
-    """The job's time, and the share of it for which it was held up."""
+    """The job's time, and the shares of it for which it was held up: at all, and briefly."""
     with profiler(target.pid):
         time.sleep(SETTLING_S)
         print(file=target.stdin, flush=True)
-        elapsed_ns, held_ns = map(int, target.stdout.readline().split())
-    return elapsed_ns, held_ns / elapsed_ns
+        elapsed_ns, held_ns, briefly_ns = map(int, target.stdout.readline().split())
+    return elapsed_ns, held_ns / elapsed_ns, briefly_ns / (elapsed_ns - held_ns + briefly_ns)
 
 
 def with_interval(values):
@@ -67,12 +67,13 @@ def compare(title, command, profilers):
             for name in shuffler.sample(list(profilers), len(profilers)):
                 results[name].append(measure(target, profilers[name]))
     alone = results.pop("alone")
-    print(f"{title}: {mean(ns for ns, _ in alone) / 1e9:.2f} s alone; 95% intervals")
+    print(f"{title}: {mean(ns for ns, *_ in alone) / 1e9:.2f} s alone; 95% intervals")
     for name, measured in results.items():
         pairs = list(zip(measured, alone, strict=True))
         held = with_interval([ours[1] - plain[1] for ours, plain in pairs])
+        briefly = with_interval([ours[2] - plain[2] for ours, plain in pairs])
         slower = with_interval([ours[0] / plain[0] - 1 for ours, plain in pairs])
-        print(f"  {name:24} held up {held}, time {slower}")
+        print(f"  {name:16} held up {held}, briefly {briefly}, time {slower}")
 
 
 if __name__ == "__main__":

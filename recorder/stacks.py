@@ -35,7 +35,11 @@ def take_stacks(pid: int, library: Path, naming: Naming) -> tuple[list[ThreadSta
     """Returns warnings too. It goes by way of a recording, so that names are as in any output."""
     with TemporaryDirectory(prefix="jfrtool-") as folder:
         path = Path(folder, "stacks.jfr")
-        if target.is_jvm(pid):
+        is_jvm = target.is_jvm(pid)
+        letters = {
+            tid: target.status_of(tid).get("State", " ")[0] for tid in target.threads_of(pid)
+        }
+        if is_jvm:
             jvm.record(
                 pid, path, Options.parse("wall", "10ms", _JVM_DURATION, _DEPTH, False), library
             )
@@ -45,7 +49,7 @@ def take_stacks(pid: int, library: Path, naming: Naming) -> tuple[list[ThreadSta
         if "wall" not in recording.profile_names:
             raise JfrtoolError(f"process {pid} ended before its stacks could be read")
         warnings = [each.message for each in recording.events("jfrtool.Warning")]
-        return _read_stacks(recording, pid, naming), [*dict.fromkeys(warnings)]
+        return _read_stacks(recording, letters, naming), [*dict.fromkeys(warnings)]
 
 
 def _take_snapshot(pid: int, path: Path, library: Path) -> None:
@@ -58,7 +62,9 @@ def _take_snapshot(pid: int, path: Path, library: Path) -> None:
         raise JfrtoolError(f"cannot read process {pid}: {result.message}")
 
 
-def _read_stacks(recording: Recording, pid: int, naming: Naming) -> list[ThreadStack]:
+def _read_stacks(
+    recording: Recording, letters: dict[int, str], naming: Naming
+) -> list[ThreadStack]:
     """Of several samples of a thread, as a JVM gives, the most common counts."""
     profile = make_profile(recording, Request("wall", naming=naming, keeps_time=False))
     tree = CallTree(profile, View(), display=str)
@@ -66,7 +72,7 @@ def _read_stacks(recording: Recording, pid: int, naming: Naming) -> list[ThreadS
     for path, weights in tree.paths_by_thread(tree.names):
         for thread, weight in weights:
             seen[thread.tid][thread, tuple(reversed(path))] += weight
-    states = _read_states(recording, pid)
+    states = _read_states(recording, letters)
     return [
         ThreadStack(tid, thread.name, states[tid], frames)
         for tid, stacks in sorted(seen.items())
@@ -74,12 +80,11 @@ def _read_stacks(recording: Recording, pid: int, naming: Naming) -> list[ThreadS
     ]
 
 
-def _read_states(recording: Recording, pid: int) -> dict[int, str]:
+def _read_states(recording: Recording, letters: dict[int, str]) -> dict[int, str]:
     sleep_over_run: Counter[int] = Counter()
     for event in recording.events("profiler.WallClockSample"):
         sign = 1 if event.state == "STATE_SLEEPING" else -1
         sleep_over_run[event.sampledThread.osThreadId] += sign * event.samples
-    letters = {tid: target.status_of(tid).get("State", "")[:1] for tid in target.threads_of(pid)}
     return {
         tid: _STATES.get(letters.get(tid, ""), "sleeping") if balance > 0 else "running"
         for tid, balance in sleep_over_run.items()

@@ -159,7 +159,9 @@ static void add_sleep(Account *account, Books *books, uint64_t instants) {
 static void request_stop(Account *account, Books *books) {
     int error = stop_request(account->task.tid);
     account->is_stopping = !error;
-    const char *reason = error ? stop_explain(account->task.tid, error) : NULL;
+    // Another jfrtool has a thread only for an instant.
+    account->refusals = error ? account->refusals + 1 : 0;
+    const char *reason = account->refusals > 2 ? stop_explain(account->task.tid, error) : NULL;
     if (!reason) return;
     add_warning("running threads of %s are not sampled, since they cannot be stopped: %s",
                 books->scene->process.name, reason);
@@ -170,6 +172,8 @@ static void request_stop(Account *account, Books *books) {
 bool account_look(Account *account, Books *books, uint64_t instants) {
     TaskClock before = account->clock;
     if (account->is_stopping) {
+        if (task_read_state(&account->task, &(Registers){0}) == TASK_GONE)
+            return read_clock(account, books);
         account->wall_owed += instants;
         return true;
     }
@@ -232,6 +236,7 @@ void account_open(Account *account, Books *books, pid_t tid, bool is_new) {
 }
 
 void account_close(Account *account, Books *books) {
+    read_clock(account, books);
     take_copies(account, books);
     const char *cause =
         copier_is_open(&account->copier) ? "thread ended first" : "never caught running";

@@ -38,6 +38,7 @@ typedef struct {
     Copier copier;
     uint64_t copied_ns;          // CPU time that the next copy pays for
     uint64_t used_ns, missed_ns; // in all, and unseen by perf
+    uint64_t refusals;           // of stops, in a row
     bool needs_stops, is_stopping;
 } Account;
 

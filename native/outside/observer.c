@@ -16,8 +16,8 @@
 
 // How far behind the file the samples of a sleep may be.
 static const uint64_t batch_ns = 400 * NS_PER_MS;
-// A thread that takes longer to stop is deep in the kernel, and is served when it comes out.
-static const uint64_t stop_patience_ns = 50 * NS_PER_MS;
+// A thread that takes longer to stop is deep in the kernel or has no CPU, and is served later.
+static const uint64_t stop_patience_ns = 10 * NS_PER_MS;
 // New threads and the end of the program are looked for at least this often.
 static const uint64_t longest_step_ns = 20 * NS_PER_MS;
 
@@ -91,6 +91,11 @@ static uint64_t new_wall_instants(void) {
     return observer.wall_instants - before;
 }
 
+static void read_process_clock(void) {
+    uint64_t cpu_ns = process_cpu_ns(&observer.books.scene->process);
+    if (cpu_ns) observer.cpu_ns = cpu_ns;
+}
+
 // False if the thread is gone.
 static bool look_at(Account *account, uint64_t instants) {
     bool was_stopping = account->is_stopping;
@@ -107,8 +112,8 @@ static void look_again_at(Account *account) {
 
 static void look_at_threads(void) {
     Books *books = &observer.books;
-    uint64_t cpu_ns = process_cpu_ns(&books->scene->process), instants = new_wall_instants();
-    if (cpu_ns) observer.cpu_ns = cpu_ns;
+    uint64_t instants = new_wall_instants();
+    read_process_clock();
     list_threads();
     for (size_t index = 0; index < observer.count;) {
         Account *account = &observer.accounts[index];
@@ -127,6 +132,7 @@ static void look_at_threads(void) {
 static uint64_t look(void) {
     uint64_t start_ns = now_ns(), before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     if (!observer.is_paused) look_at_threads();
+    serve_stops(NULL);
     uint64_t rest_ns = 5 * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
     // Reading a file's symbols is no reason to rest.
     uint64_t most_ns = (observer.count + 10) * NS_PER_MS / 10;
@@ -160,6 +166,7 @@ static void count_unwatched_time(void) {
 
 static void gather(Recording *recording, bool is_ending) {
     (void)recording;
+    if (is_ending && !observer.is_paused) read_process_clock();
     if (is_ending) stop_sampling();
     for (size_t index = 0; index < observer.count; index++)
         account_flush(&observer.accounts[index], &observer.books, now_ns() - batch_ns);

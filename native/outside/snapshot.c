@@ -9,7 +9,9 @@
 #include "sampler/kernel.h"
 #include "sampler/shortfalls.h"
 
-// Null if it was not stopped; `reason` is then set if trying again is of no use.
+static const char too_slow[] = "it stays in the kernel, or gets no CPU";
+
+// Null if it was not stopped; `reason` is then set, unless the thread is ending.
 static const Trace *walk_by_stop(Scene *scene, const Task *task, const char **reason) {
     int error = stop_request(task->tid);
     *reason = error ? stop_explain(task->tid, error) : NULL;
@@ -20,7 +22,7 @@ static const Trace *walk_by_stop(Scene *scene, const Task *task, const char **re
         stop_release(&stop);
         if (is_it) return trace;
     }
-    if (now_ns() >= deadline_ns) *reason = "it stays in the kernel";
+    if (now_ns() >= deadline_ns) *reason = too_slow;
     return NULL;
 }
 
@@ -29,7 +31,8 @@ static void write_thread(Scene *scene, const Task *task) {
     const char *reason = NULL;
     const Trace *trace = NULL;
     TaskState state = TASK_GONE;
-    for (int tries = 0; !trace && tries < MOST_TRIES; tries++) {
+    for (int tries = 0; !trace && tries < MOST_TRIES && reason != too_slow; tries++) {
+        if (tries) nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS / 2}, NULL);
         TaskClock clock;
         Registers registers;
         // A thread that job control has stopped can be at any instruction, and is not woken by
@@ -37,8 +40,7 @@ static void write_thread(Scene *scene, const Task *task) {
         bool is_job_stopped = process_thread_letter(task->tid) == 'T';
         if (!task_read_clock(task, &clock)) return;
         if ((state = task_read_state(task, &registers)) == TASK_GONE) return;
-        if (!reason && (state == TASK_RUNNABLE || is_job_stopped))
-            trace = walk_by_stop(scene, task, &reason);
+        if (state == TASK_RUNNABLE || is_job_stopped) trace = walk_by_stop(scene, task, &reason);
         if (!trace && state == TASK_BLOCKED)
             trace = scene_walk_blocked(scene, task, &registers, clock);
     }

@@ -56,11 +56,43 @@ bool stops_are_possible(void) {
     return CAN_STOP && trace(PTRACE_INTERRUPT, getpid(), 0, 0) != 0 && errno == ESRCH;
 }
 
+// Reaps the traced threads that have ended: their parent, and exec, wait for that. Returns a stop,
+// with a pid of zero if there is none and -1 if nothing is traced. The stop is left in place, so
+// that the kernel delivers its signal even if the caller dies.
+static siginfo_t next_event(void) {
+    for (;;) {
+        siginfo_t event = {0};
+        if (waitid(P_ALL, 0, &event, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) event.si_pid = -1;
+        if (event.si_pid <= 0 || event.si_code == CLD_TRAPPED) return event;
+        waitid(P_PID, (id_t)event.si_pid, &event, WEXITED | WNOHANG | __WALL);
+    }
+}
+
+static void reap(int signal) {
+    (void)signal;
+    int saved_errno = errno;
+    next_event();
+    errno = saved_errno;
+}
+
+static sigset_t only_sigchld(void) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGCHLD);
+    return set;
+}
+
+// Attaching waits for an exec to finish, so reaping must go on meanwhile.
 int stop_request(pid_t tid) {
     if (!CAN_STOP) return ENOTSUP;
-    if (trace(PTRACE_SEIZE, tid, 0, 0) != 0) return errno;
-    trace(PTRACE_INTERRUPT, tid, 0, 0);
-    return 0;
+    sigset_t child = only_sigchld();
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = reap}, NULL);
+    change_signal_mask(SIG_UNBLOCK, &child, NULL);
+    reap(SIGCHLD);
+    int error = trace(PTRACE_SEIZE, tid, 0, 0) == 0 ? 0 : errno;
+    if (!error) trace(PTRACE_INTERRUPT, tid, 0, 0);
+    change_signal_mask(SIG_BLOCK, &child, NULL);
+    return error;
 }
 
 const char *stop_explain(pid_t tid, int error) {
@@ -73,12 +105,7 @@ const char *stop_explain(pid_t tid, int error) {
                                                 : NULL;
 }
 
-// The event is left in place: the kernel then delivers a signal even if the caller dies.
 static bool take_event(Stop *stop, const siginfo_t *event) {
-    if (event->si_code != CLD_TRAPPED) { // its parent hears of its end only after this
-        waitid(P_PID, (id_t)event->si_pid, &(siginfo_t){0}, WEXITED | WNOHANG | __WALL);
-        return false;
-    }
     int signal = event->si_status & 0xff;
     bool is_delivery = event->si_status == signal;
     *stop = (Stop){.tid = event->si_pid, .signal = is_delivery ? signal : 0};
@@ -90,12 +117,10 @@ static bool take_event(Stop *stop, const siginfo_t *event) {
 bool stop_await(Stop *stop, uint64_t deadline_ns) {
     // A thread on another CPU stops sooner than this one could sleep and wake.
     uint64_t sleep_from_ns = now_ns() + 30000;
-    sigset_t child;
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
+    sigset_t child = only_sigchld();
     for (;;) {
-        siginfo_t event = {0};
-        if (waitid(P_ALL, 0, &event, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) return false;
+        siginfo_t event = next_event();
+        if (event.si_pid < 0) return false;
         if (event.si_pid && take_event(stop, &event)) return true;
         if (event.si_pid) continue;
         uint64_t now = now_ns();

@@ -19,7 +19,8 @@ typedef struct {
 // Whether this system lets the caller stop any thread at all.
 bool stops_are_possible(void);
 
-// Zero or an errno. The thread stops once it next leaves the kernel.
+// Zero or an errno. The thread stops once it next leaves the kernel. SIGCHLD may be taken, so await
+// stops before sleeping.
 int stop_request(pid_t tid);
 // Why a request failed, and what to change. Null if the thread is merely ending.
 const char *stop_explain(pid_t tid, int error);

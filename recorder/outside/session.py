@@ -27,24 +27,28 @@ def record(pid: int, output: Path, options: Options, library: Path) -> Outcome:
         observers = Observers(
             library, destination.sampler_options(), pid, options.follows_children, lambda _: True
         )
+        destination.commit()
         try:
             observers.start(pid, None)
             observers.look(None)
-            _await_end(observers, destination, pid, awaited)
+            _await_end(observers, destination, options, pid, awaited)
         finally:
             observers.finish()
         warnings = observers.warnings + destination.end_run()
         if not destination.join_parts():
-            destination.cancel()
             raise JfrtoolError(f"nothing was recorded: {'; '.join(warnings) or 'it was too short'}")
-        destination.commit()
     return assess(destination.path, options, warnings, None)
 
 
-def _await_end(observers: Observers, destination: Destination, pid: int, awaited: set[int]) -> None:
-    """The workers keep to the duration themselves."""
+def _await_end(
+    observers: Observers, destination: Destination, options: Options, pid: int, awaited: set[int]
+) -> None:
+    """The workers keep to the duration themselves, but new ones could come for ever."""
+    deadline_ns = options.duration_ns and time.monotonic_ns() + options.duration_ns
     while not observers.is_idle and destination.run.state.order != Order.STOP:
         looked_ns = time.monotonic_ns()
+        if deadline_ns and looked_ns > deadline_ns:
+            return
         received = signal.sigtimedwait(awaited, max(_LOOK_EVERY_S, observers.shortest_pause_s))
         if (received and received.si_signo != signal.SIGCHLD) or not target.live_folder(pid):
             return

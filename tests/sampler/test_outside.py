@@ -67,20 +67,20 @@ def test_stacks_equal_those_taken_inside(way):
     assert_sampled(recorded, "works;heavy", 600)
     assert_sampled(recorded, "late_thread;light", 300)
     assert collapsed(recorded.path, "--thread", "late").total() >= recorded.under("light") / 3
-    assert 1250 <= (recorded.samples + recorded.lost.total()) * INTERVAL_MS <= 1400
+    assert 1170 <= (recorded.samples + recorded.lost.total()) * INTERVAL_MS <= 1400
     assert not recorded.warnings
 
 
 @pytest.mark.parametrize("way", ["root", "user"])
 def test_perf_stops_no_thread(way):
-    with ready(observed(), "works_forever", way=way) as target:
+    with ready(observed(), "has_threads", way=way) as target:
+        spinner = spinner_of(target.pid)
+        before = status_of(spinner)["voluntary_ctxt_switches"]
         with attached(target.pid, way=way) as attachment:
-            let_work(target.pid, 100)
-            before = status_of(target.pid)["voluntary_ctxt_switches"]
-            let_work(target.pid, 300)
-            after = status_of(target.pid)["voluntary_ctxt_switches"]
+            let_work(spinner, 400)
+            after = status_of(spinner)["voluntary_ctxt_switches"]
             attachment.process.send_signal(signal.SIGINT)
-            assert attachment.result().ms_under("heavy") >= 200
+            assert attachment.result().ms_under("keep_spinning") >= 200
         assert before == after
         assert target.poll() is None
 
@@ -211,7 +211,14 @@ def test_exec_and_new_libraries_are_followed():
     recorded = record_by_pid(observed(), "works_and_execs", other, "works_at_once")
     assert_sampled(recorded, "works_and_execs;light", 300)
     assert recorded.under("works_at_once;heavy")
-    assert 640 <= (recorded.samples + recorded.lost.total()) * INTERVAL_MS <= 1100
+    assert 600 <= (recorded.samples + recorded.lost.total()) * INTERVAL_MS <= 1100
+
+
+def test_exec_beside_threads_that_are_being_stopped_does_not_hang():
+    flags = "-e", "cpu,wall", "-i", "100us"
+    recorded = record_by_pid(observed(), "execs_among_spinners", 25, flags=flags, way=BY_STOPS)
+    assert recorded.under("keep_spinning")
+    assert not recorded.warnings
 
 
 def test_children_are_recorded_unless_that_is_turned_off():

@@ -57,7 +57,8 @@ def test_a_script_whose_interpreter_is_static():
 
 def test_a_program_with_a_loader_but_no_libc():
     program = build("without_libc.c", "-nostdlib", "-fPIE", "-pie", "-Wl,--entry=start")
-    assert record(program, flags=["-e", "wall"]).under("start")
+    processes = record(program).recording.events("jfrtool.Process")
+    assert [each.name for each in processes] == ["without_libc"]
 
 
 def test_static_programs_that_a_script_starts():

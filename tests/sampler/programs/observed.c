@@ -170,6 +170,16 @@ SCENARIO(has_threads) {
     await_start();
 }
 
+SCENARIO(execs_among_spinners) {
+    if (!arguments[1]) await_start();
+    char rest[16];
+    if (snprintf(rest, sizeof rest, "%d", atoi(arguments[0]) - 1) < 0 || *rest == '-') return;
+    for (int count = 0; count < 3; count++) start_thread(spinner, NULL);
+    usleep(60000);
+    execl(self, self, "execs_among_spinners", rest, "again", NULL);
+    CHECK(!"exec");
+}
+
 static volatile sig_atomic_t signal_count;
 
 static void count_signal(int signal, siginfo_t *info, void *context) {
