@@ -92,7 +92,8 @@ def test_no_trap_reaches_the_program(scenario):
 def test_no_trap_is_left_pending_for_the_next_program():
     static = build("clocks.c", "-static")
     recorded = record_clocks("cpu=100us", "execs_with_signals_blocked", static)
-    assert "statically linked" in recorded.done.stderr
+    programs = len(list(recorded.recording.events("jfrtool.Process")))
+    assert programs == 2 or "1 static program ended too soon" in recorded.done.stderr
 
 
 @pytest.mark.parametrize(
