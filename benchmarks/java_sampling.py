@@ -22,6 +22,7 @@ from support.sampling import Recorded, new_path, run
 
 # Student's t for a 95% interval, by the number of runs.
 T_95 = {3: 4.303, 8: 2.365, 20: 2.093}
+PACKAGES = "com.", "java.", "javax.", "jdk.", "sun.", "Compile."
 
 
 @cache
@@ -51,9 +52,6 @@ def running_methods(path):
     return methods, failed
 
 
-PACKAGES = "com.", "java.", "javax.", "jdk.", "sun.", "Compile."
-
-
 def stacks(version, rounds):
     """Both sample one JVM, so that only chance sets them apart, and not the JIT's decisions."""
     paths = new_path("ours.jfr"), new_path("theirs.jfr")
@@ -81,9 +79,8 @@ def stacks(version, rounds):
     for name, _ in (mine + peers).most_common(10):
         shares = mine[name] / mine.total(), peers[name] / peers.total()
         error = sqrt(shares[0] / mine.total() + shares[1] / peers.total())
-        print(
-            f"  {shares[0]:7.2%}  {shares[1]:14.2%}  {(shares[0] - shares[1]) / error:+15.1f}  {name}"
-        )
+        distance = (shares[0] - shares[1]) / error
+        print(f"  {shares[0]:7.2%}  {shares[1]:14.2%}  {distance:+15.1f}  {name}")
 
 
 def timed(command):
@@ -119,7 +116,8 @@ def cost(version, rounds, counts):
         pairs = zip(runs[name], runs["plain"], strict=True)
         us = with_interval([(one[1] - plain[1]) / one[2] * 1e6 for one, plain in pairs])
         print(
-            f"{name}: {us[0]:.0f} us a sample (95%: {us[1]:.0f} to {us[2]:.0f}); x 100 Hz = {us[0] / 1e4:.2%}"
+            f"{name}: {us[0]:.0f} us a sample (95%: {us[1]:.0f} to {us[2]:.0f}); "
+            f"x 100 Hz = {us[0] / 1e4:.2%}"
         )
     runs = interleaved(version, rounds, "10ms", counts[1])
     for name, base in (
@@ -131,7 +129,8 @@ def cost(version, rounds, counts):
             logs = [log(a[column] / b[column]) for a, b in zip(runs[name], runs[base], strict=True)]
             middle, low, high = (exp(each) - 1 for each in with_interval(logs))
             print(
-                f"at 100 Hz, {name} against {base}, {label}: {middle:+.1%} (95%: {low:+.1%} to {high:+.1%})"
+                f"at 100 Hz, {name} against {base}, {label}: "
+                f"{middle:+.1%} (95%: {low:+.1%} to {high:+.1%})"
             )
 
 

@@ -33,9 +33,8 @@ def ask(jvm: JavaProcess, library: Path, request: str) -> None:
                 jvm.path(folder / library.name).unlink(missing_ok=True)
     status, is_answered, message = answer.partition("\n")
     if not is_answered or not status.isdecimal():
-        raise JfrtoolError(
-            f"cannot attach to process {jvm.pid}: it did not load {its_library}: {said or 'it has ended'}"
-        )
+        reason = f"it did not load {its_library}: {said or 'it has ended'}"
+        raise JfrtoolError(f"cannot attach to process {jvm.pid}: {reason}")
     if int(status):
         raise JfrtoolError(f"cannot record process {jvm.pid}: {message}")
 
@@ -70,5 +69,5 @@ def _own_folder(jvm: JavaProcess) -> Iterator[Path]:
 def _replace(path: Path, content: bytes) -> None:
     """Never in place, since the JVM may be running the old one."""
     path.unlink(missing_ok=True)
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.write(content)
+    path.touch(0o600, exist_ok=False)
+    path.write_bytes(content)

@@ -106,7 +106,7 @@ def _is_ready(jvm: JavaProcess) -> bool:
         )
     if counters and not counters[_COUNTERS_ARE_READY]:
         return False
-    # JDK 8 does not name its threads, so there only the launcher is trusted not to handle it itself.
+    # JDK 8 does not name its threads, so only its launcher is trusted to leave SIGQUIT alone.
     names = jvm.thread_names()
     is_jvms = b"Signal Dispatch" in names or (b"VM Thread" not in names and _is_launcher(jvm))
     return is_jvms and jvm.catches(signal.SIGQUIT)

@@ -65,7 +65,7 @@ def _opened(pid: int) -> Iterator[JavaProcess]:
         with ExitStack() as cleanup:
             yield JavaProcess(pid, cleanup)
     except OSError as error:
-        where = f" ({os.path.basename(error.filename)})" if error.filename else ""
+        where = f" ({Path(error.filename).name})" if error.filename else ""
         raise JfrtoolError(f"cannot attach to process {pid}: {error.strerror}{where}") from error
 
 
