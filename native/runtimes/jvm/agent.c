@@ -144,7 +144,8 @@ static JavaVM *created_vm(const Hotspot *vm) {
 // Longer and longer, should the JVM never come.
 static void pause_since(uint64_t start_ns) {
     uint64_t now = now_ns();
-    futex_wait(&(atomic_uint){0}, 0, now + NS_PER_MS / 2 + (now - start_ns) / 200);
+    static atomic_uint never;
+    futex_wait(&never, 0, now + NS_PER_MS / 2 + (now - start_ns) / 200);
 }
 
 static void *enter_jvm(void *unused) {

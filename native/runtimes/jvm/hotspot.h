@@ -92,4 +92,5 @@ static inline uintptr_t hotspot_read_word(const Hotspot *vm, uintptr_t address) 
 }
 
 // For memory that cannot go away, and for copies.
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define FIELD(type, base, offset) (*(const volatile type *)((uintptr_t)(base) + (offset)))

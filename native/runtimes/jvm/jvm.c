@@ -71,7 +71,8 @@ static Jvm *find_jvm(void) {
         add_warning("Java frames are missing: %s",
                     MACHINE_IS_KNOWN ? "there is no memory for them" : "they need an x86-64 CPU");
     }
-    return state.jvm = jvm;
+    state.jvm = jvm;
+    return jvm;
 }
 
 static void describe(unsigned type, const char *name, uint64_t interval) {

@@ -14,11 +14,11 @@ enum { NAME_SLOTS = 1 << 19, NAME_BYTES = 96 << 20 };
 
 // Set `vm` in zeroed memory.
 typedef struct {
+    Memo memo;
     const Hotspot *vm;
     atomic_uintptr_t unloaded_classes; // the address of the JVM's count of them, if it has one
-    _Atomic uint32_t last_count;
-    Memo memo;
     atomic_size_t used;
+    _Atomic uint32_t last_count;
     atomic_bool is_full;
     _Atomic NameId by_content[NAME_SLOTS];
     _Alignas(8) uint8_t bytes[NAME_BYTES];

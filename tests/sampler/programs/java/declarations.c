@@ -5,6 +5,7 @@
 
 #include "runtimes/jvm/interface_tables.h"
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define SAME_MEMBER(table, slot, result, name, parameters)                                         \
     static_assert(offsetof(table, name) == (slot) * sizeof(void *), #name);                        \
     static_assert(_Generic(((table *)0)->name, result(*) parameters : 1, default : 0), #name);
@@ -24,6 +25,7 @@
     static_assert(offsetof(name, member) == offsetof(Our##name, member), #member);
 #define CAPABILITY(bit, name)                                                                      \
     assert(has_only_bit(&(union Capabilities){.named = {.name = 1}}, bit));
+// NOLINTEND(bugprone-macro-parentheses)
 
 INVOCATION_FUNCTIONS(INVOCATION)
 JNI_FUNCTIONS(JNI)
