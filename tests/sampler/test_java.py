@@ -239,13 +239,10 @@ def test_an_embedder_has_its_own_frames_below_javas(version):
 @every_jdk
 def test_agentpath_alone_records_from_the_start_of_main(version):
     path = new_path("alone.jfr")
-    events = "cpu" + ",alloc=1k" * (version > 8)
-    agent = f"-agentpath:{find_library()}=event={events},interval={INTERVAL_MS}ms,file={path}"
-    done = run(*java(version, agent, "-XX:-UseTLAB", "Service"), input="\n")
-    assert done.stderr == ""
-    assert Recorded(path).ms_under("Service.main;Service.work;Work.spin") > 200
-    if version > 8:
-        assert weight(collapsed(path, "--alloc"), "LauncherHelper.checkAndLoadMain")
+    agent = f"-agentpath:{find_library()}=event=cpu,interval={INTERVAL_MS}ms,file={path}"
+    done = run(*java(version, agent, "Early"))
+    assert (done.stdout, done.stderr) == ("true\n", "")
+    assert Recorded(path).ms_under("Early.main;Service.work;Work.spin") > 200
 
 
 @pytest.mark.parametrize(

@@ -15,4 +15,5 @@ JNIEXPORT void Java_Known_throughC(JNIEnv *jni, jclass type, jobject callback) {
     spin_in_c();
     type = (*jni)->GetObjectClass(jni, callback);
     (*jni)->CallVoidMethod(jni, callback, (*jni)->GetMethodID(jni, type, "run", "()V"));
+    (*jni)->ExceptionCheck(jni); // or -Xcheck:jni complains
 }
