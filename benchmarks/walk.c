@@ -12,7 +12,11 @@
 
 #include "unwind/stack.h"
 
+#ifdef __clang__
+#define FRAME __attribute__((noinline))
+#else
 #define FRAME __attribute__((noipa))
+#endif
 
 enum { DEPTH = 25, MOST_FRAMES = 512, ROUNDS = 201, WARM_BATCH = 100 };
 
@@ -79,9 +83,9 @@ static volatile long source;
 
 #define STEP(n)                                                                                    \
     FRAME static long step_##n(int depth) {                                                        \
-        volatile char locals[8 + n % 7 * 32];                                                      \
-        long a = n % 2 ? source : 0, b = n % 3 ? source : 0, c = n % 4 ? source : 0;               \
-        long d = n % 5 > 2 ? source : 0, result = locals[0] = 0;                                   \
+        volatile uint8_t locals[8 + (n) % 7 * 32];                                                 \
+        long a = (n) % 2 ? source : 0, b = (n) % 3 ? source : 0, c = (n) % 4 ? source : 0;         \
+        long d = (n) % 5 > 2 ? source : 0, result = locals[0] = 0;                                 \
         if (depth)                                                                                 \
             result = steps[depth % LENGTH(steps)](depth - 1);                                      \
         else                                                                                       \

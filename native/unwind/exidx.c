@@ -70,7 +70,7 @@ static bool move(Rule *rule, int64_t distance) {
 }
 
 static bool pop(Rule *rule, unsigned list) {
-    for (unsigned number = 0; number <= PC && number < REGISTER_COUNT; number++)
+    for (unsigned number = 0; list >> number && number < REGISTER_COUNT; number++)
         if (list >> number & 1) {
             rule->saved[number] = (Saved){SAVED_AT_OFFSET, rule->cfa_operand};
             rule->cfa_operand += 4;

@@ -69,6 +69,9 @@ copy_unchecked(void *out, const void *from, size_t size) {
     for (; at + sizeof(Word) <= size; at += sizeof(Word))
         *(Word *)((char *)out + at) = *(const volatile Word *)((const char *)from + at);
     for (; at < size; at++) ((char *)out)[at] = ((const volatile char *)from)[at];
+#ifdef __clang_analyzer__ // which does not see that the words fill the fields of a struct
+    memcpy(out, from, size);
+#endif
 }
 
 static inline bool view_read(View *view, uintptr_t address, void *out, size_t size) {

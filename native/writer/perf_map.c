@@ -55,7 +55,7 @@ void perf_map_add(PerfMap *map, const char *text, size_t size) {
     for (const char *each = text; each < text + size; each++) {
         if (*each != '\n') {
             if (map->line_size < sizeof map->line - 1)
-                map->line[map->line_size++] = (uint8_t)*each < ' ' ? '?' : *each;
+                map->line[map->line_size++] = (char)((uint8_t)*each < ' ' ? '?' : *each);
             continue;
         }
         map->line[map->line_size] = 0;

@@ -1,16 +1,16 @@
 // A tiny program with varied frames, from which the walker's fuzzer starts.
 #include <stdint.h>
 
-__attribute__((noipa)) long leaf(long value) {
+__attribute__((noinline)) long leaf(long value) {
     return value * 3;
 }
 
-__attribute__((noipa)) long returns_early(long value) {
+__attribute__((noinline)) long returns_early(long value) {
     return value < 1 ? 0 : leaf(value) + returns_early(value - 1) * value;
 }
 
-__attribute__((noipa)) long is_realigned(long size, long a, long b, long c, long d, long e,
-                                         long f) {
+__attribute__((noinline)) long is_realigned(long size, long a, long b, long c, long d, long e,
+                                            long f) {
     _Alignas(64) volatile char aligned[64];
     volatile char variable[size];
     aligned[0] = variable[0] = (char)(a + b + c + d + e + f);

@@ -8,15 +8,23 @@ FRAME void leaf(long turns) {
     spin(turns);
 }
 
-#define SHARE(name)                                                                                \
-    FRAME void *name(void *ms) {                                                                   \
-        while (cpu_ms() < *(double *)ms) leaf(1000000);                                            \
-        printf(#name " %f\n", cpu_ms());                                                           \
-        return NULL;                                                                               \
-    }
-SHARE(sixty)
-SHARE(thirty)
-SHARE(ten)
+__attribute__((always_inline)) static inline void *use(const char *name, const double *ms) {
+    while (cpu_ms() < *ms) leaf(1000000);
+    printf("%s %f\n", name, cpu_ms());
+    return NULL;
+}
+
+FRAME void *sixty(void *ms) {
+    return use(__func__, ms);
+}
+
+FRAME void *thirty(void *ms) {
+    return use(__func__, ms);
+}
+
+FRAME void *ten(void *ms) {
+    return use(__func__, ms);
+}
 
 SCENARIO(shares) {
     double ms[] = {1200, 600, 200};
@@ -37,7 +45,7 @@ SCENARIO(in_callback) {
 
 FRAME void on_signal(int signal) {
     work(200);
-    if (signal == SIGSEGV) exit(0);
+    if (signal == SIGSEGV) _exit(0);
 }
 
 FRAME void on_signal_with_details(int signal, siginfo_t *details, void *context) {
@@ -55,7 +63,7 @@ SCENARIO(in_handlers) {
 
 FRAME void calls_null(void) {
     static void (*volatile nothing)(void);
-    nothing();
+    nothing(); // NOLINT(clang-analyzer-core.CallAndMessage)
 }
 
 SCENARIO(after_null_call) {

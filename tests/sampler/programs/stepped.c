@@ -7,7 +7,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#ifdef __clang__
+#define FRAME __attribute__((noinline))
+#define WITH_TAIL_CALLS
+#else
 #define FRAME __attribute__((noipa))
+#define WITH_TAIL_CALLS __attribute__((optimize("optimize-sibling-calls")))
+#endif
 
 static volatile long sink;
 
@@ -58,7 +64,7 @@ FRAME long takes_any_number(int count, ...) {
     return total;
 }
 
-__attribute__((optimize("optimize-sibling-calls"))) FRAME long ends_in_tail_call(long value) {
+WITH_TAIL_CALLS FRAME long ends_in_tail_call(long value) {
     return triple(triple(value) + value);
 }
 

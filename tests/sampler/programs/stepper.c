@@ -55,8 +55,8 @@ static void print_walk(const char *label, const Frame *frames, size_t count) {
 }
 
 static void compare_walk(const Registers *registers) {
-    Frame frames[MOST_FRAMES];
-    Caller found[MOST_FRAMES];
+    Frame frames[MOST_FRAMES] = {0};
+    Caller found[MOST_FRAMES] = {0};
     size_t count = walk(registers, frames, found);
     bool agrees = walker.state == WALK_REACHED_ROOT && count == depth + 1;
     for (size_t index = 0; agrees && index < depth; index++)
@@ -128,8 +128,8 @@ SCENARIO(steps) {
 
     // These are borne out as the program returns to them.
     Registers now = child_registers();
-    Frame frames[MOST_FRAMES];
-    Caller found[MOST_FRAMES];
+    Frame frames[MOST_FRAMES] = {0};
+    Caller found[MOST_FRAMES] = {0};
     for (size_t count = walk(&now, frames, found) - 1; count--;) push(found[count]);
 
     for (int signal = 0, stop; (stop = resume(true, signal)) != SIGUSR2;) {
