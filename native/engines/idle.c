@@ -18,6 +18,8 @@
 enum { MOST_KEPT_FILES = 200 };
 // A thread that was woken has the same clock until it gets a CPU. That matters for short sleeps.
 enum { EARLY_LOOKS = 8 };
+// A runtime may forget the names of frames that it has not walked for long.
+static const uint64_t stack_life_ns = 5 * NS_PER_SECOND;
 
 // A writer that was started anew has another table of descriptors.
 static bool has_file(const Idler *idler) {
@@ -25,28 +27,37 @@ static bool has_file(const Idler *idler) {
     return idler->inode && fstat(idler->fd, &file) == 0 && file.st_ino == idler->inode;
 }
 
-static TaskState read_registers(Idler *idler, Registers *registers) {
-    if (has_file(idler)) return blocked_registers(idler->fd, registers);
-    idler->inode = 0;
+// The descriptor is the caller's to close unless it has become the idler's.
+static int open_file(Idler *idler) {
+    if (has_file(idler)) return idler->fd;
     int fd = procfs_open_thread_file(idler->tid, "syscall");
-    if (fd < 0) {
-        int error = errno;
-        char letter = procfs_thread_state(idler->tid);
-        if (!letter || letter == 'R') return TASK_RUNNABLE;
-        if (letter == 'Z' || letter == 'X') return TASK_GONE;
-        add_warning("blocked threads lack their stacks: /proc/PID/task/TID/syscall: %s",
-                    strerror(error));
-        *registers = (Registers){0};
-        return TASK_BLOCKED;
-    }
-    TaskState state = blocked_registers(fd, registers);
     struct stat file;
-    if (fd < MOST_KEPT_FILES && fstat(fd, &file) == 0) {
-        idler->fd = fd;
-        idler->inode = file.st_ino;
-    } else {
-        close(fd);
-    }
+    idler->fd = fd;
+    idler->inode = fd >= 0 && fd < MOST_KEPT_FILES && fstat(fd, &file) == 0 ? file.st_ino : 0;
+    return fd;
+}
+
+void idler_begin(Idler *idler, pid_t tid) {
+    idler->tid = tid;
+    int fd = tid ? open_file(idler) : -1;
+    if (fd >= 0 && !idler->inode) close(fd);
+}
+
+static TaskState read_state_alone(pid_t tid, int error, Registers *registers) {
+    char letter = procfs_thread_state(tid);
+    if (letter == 'R') return TASK_RUNNABLE;
+    if (!letter || letter == 'Z' || letter == 'X') return TASK_GONE;
+    add_warning("some blocked threads lack their stacks: /proc/PID/task/TID/syscall: %s",
+                strerror(error));
+    *registers = (Registers){0};
+    return TASK_BLOCKED;
+}
+
+static TaskState read_registers(Idler *idler, Registers *registers) {
+    int fd = open_file(idler);
+    if (fd < 0) return read_state_alone(idler->tid, errno, registers);
+    TaskState state = blocked_registers(fd, registers);
+    if (!idler->inode) close(fd);
     return state;
 }
 
@@ -82,7 +93,8 @@ static bool take_stack(Idler *idler, const Registers *registers, uint64_t cpu_ns
 }
 
 TaskState idler_look(Idler *idler, uint64_t cpu_ns) {
-    bool is_unmoved = idler->has_stack && idler->cpu_ns == cpu_ns;
+    bool is_unmoved = idler->has_stack && idler->cpu_ns == cpu_ns &&
+                      idler->last_ns < idler->taken_ns + stack_life_ns;
     if (is_unmoved && idler->looks >= EARLY_LOOKS) return TASK_BLOCKED;
     Registers registers;
     TaskState state = read_registers(idler, &registers);
@@ -94,6 +106,7 @@ TaskState idler_look(Idler *idler, uint64_t cpu_ns) {
         }
         idler->has_stack = true;
         idler->cpu_ns = cpu_ns;
+        idler->taken_ns = now_ns();
         idler->looks = 0;
     }
     idler->looks++;

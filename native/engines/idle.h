@@ -10,7 +10,8 @@ typedef struct {
     pid_t tid;
     bool has_stack;
     uint64_t cpu_ns; // while the thread's clock shows this, the stack holds
-    uint32_t looks;  // since the stack was taken
+    uint64_t taken_ns;
+    uint32_t looks; // since the stack was taken
     uint32_t samples;
     uint64_t first_ns, last_ns; // of the samples
     Sample *trace;              // the frames follow it
@@ -20,6 +21,8 @@ typedef struct {
     uint64_t inode;
 } Idler;
 
+// For an empty one.
+void idler_begin(Idler *idler, pid_t tid);
 // Takes the thread's stack if it is blocked somewhere new. The batch must be empty by then, unless
 // `cpu_ns` is the stack's.
 TaskState idler_look(Idler *idler, uint64_t cpu_ns);
