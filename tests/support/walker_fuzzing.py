@@ -1,5 +1,6 @@
 """The stack walker under libFuzzer, AddressSanitizer and UndefinedBehaviorSanitizer."""
 
+import struct
 import subprocess
 
 from support.requirements import ROOT, need_program
@@ -13,6 +14,8 @@ KINDS_OF_TABLE = {
     "go": ["-s", "-fno-asynchronous-unwind-tables", "-DGO_TABLE"],
 }
 PERF_MAP = b"401000 40 JS:*run /a/b.js:1:2\n401020 2000 Builtin:Add\n401100 8 JS:~ node:fs:3:4\n"
+# Two entries, of which the second points at the instructions that follow.
+EXIDX = struct.pack("<6I", 0, 0x80A8B0B0, 0, 4, 0x8101B108, 0x8400B0B0)
 
 
 def _write_seeds(corpus):
@@ -21,6 +24,7 @@ def _write_seeds(corpus):
         command = [need_program("gcc"), *small, *flags, SEED, "-o", corpus / name]
         subprocess.run(command, check=True)
     (corpus / "perf-map").write_bytes(PERF_MAP)
+    (corpus / "exidx").write_bytes(EXIDX)
 
 
 def fuzz_walker(folder, *flags):
