@@ -91,6 +91,10 @@ def module_of_unnamed(name: str) -> str | None:
     return match[1] if match else None
 
 
+def is_native(owner: str, name: str, descriptor: str) -> bool:
+    return descriptor in _NATIVE_DESCRIPTORS or (not owner and bool(name))
+
+
 def source_files(frames: Iterable[Frame]) -> dict[str, str]:
     """By the name as it is shown, for the frames that have one."""
     return {
@@ -112,16 +116,6 @@ class Naming(NamedTuple):
     def plain(self) -> Naming:
         """Full names, with nothing added."""
         return Naming(self.raw_names)
-
-    def folds(self, descriptor: str) -> bool:
-        """Whether the frame is left out as the interpreter's own. Filters do not see it either."""
-        return descriptor == INTERPRETER_DESCRIPTOR and not self.interpreter_frames
-
-    def hides(self, owner: str, name: str, descriptor: str) -> bool:
-        """Whether the frame is left out as native."""
-        return self.managed_only and (
-            descriptor in _NATIVE_DESCRIPTORS or (not owner and bool(name))
-        )
 
     def method(self, owner: str, name: str, descriptor: str, frame_type: str, line: int) -> Frame:
         if descriptor == PYTHON_DESCRIPTOR:

@@ -22,8 +22,8 @@ from jfrtool.formats.jfr.context import Context
 from jfrtool.formats.jfr.metadata import Class
 from jfrtool.formats.jfr.records import pooled_text
 from jfrtool.formats.jfr.source_files import SourceFiles
-from jfrtool.formats.jfr.standard_types import PYTHON_DESCRIPTOR
-from jfrtool.formats.names import NO_STACK, ONLY_NATIVE, TRUNCATED, Frame, Naming
+from jfrtool.formats.jfr.standard_types import INTERPRETER_DESCRIPTOR, PYTHON_DESCRIPTOR
+from jfrtool.formats.names import NO_STACK, ONLY_NATIVE, TRUNCATED, Frame, Naming, is_native
 from jfrtool.formats.profile import ProfileBuilder
 from jfrtool.formats.units import format_duration, format_time, listed
 
@@ -130,6 +130,7 @@ def _labeller(
 ) -> Callable[[int, str | None, str | None, str | None, str | None, int], tuple[int, int]]:
     """Not a method, since the decoder's objects take no part in garbage collection."""
     frames, has_filters, plain = builder.frames, filters.has_frames, naming.plain
+    folds, hides_native = not naming.interpreter_frames, naming.managed_only
 
     def label(
         role: int,
@@ -140,13 +141,13 @@ def _labeller(
         line: int,
     ) -> tuple[int, int]:
         texts = owner or "", name or "", descriptor or "", frame_type or ""
-        if naming.folds(texts[2]):
-            return _OMITTED, 0
+        if folds and descriptor == INTERPRETER_DESCRIPTOR:
+            return _OMITTED, 0  # which filters do not see either
         frame = _named(naming, role, texts, line)
         if descriptor == PYTHON_DESCRIPTOR:
             frame = frame._replace(source_file=files.find(*texts[:2]))
         marks = has_filters and filters.marks(frame.name, _named(plain, role, texts, line).name)
-        return _OMITTED if naming.hides(*texts[:3]) else frames[frame], marks
+        return _OMITTED if hides_native and is_native(*texts[:3]) else frames[frame], marks
 
     return label
 
