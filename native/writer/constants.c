@@ -120,7 +120,7 @@ static void define_method(Recording *recording, uint32_t id, uint32_t class_id,
     end_event(recording, start, name->language, name->source_file);
 }
 
-static void put_native_frame(Recording *recording, const Frame *frame, Bytes *stack) {
+static NamedFrame name_native_frame(Recording *recording, const Frame *frame) {
     uintptr_t offset;
     Function function = find_function(recording, frame, &offset);
     uint32_t id, class_id = intern_class(recording, function.library);
@@ -135,11 +135,12 @@ static void put_native_frame(Recording *recording, const Frame *frame, Bytes *st
         define_method(recording, id, class_id, &name, function.address);
     }
     bool is_mangled = function.symbol && strncmp(function.symbol, "_Z", 2) == 0;
-    PUT_VARINTS(stack, id, 0, offset & INT32_MAX, is_mangled ? FRAME_CPP : FRAME_NATIVE);
+    return (NamedFrame){*frame, recording->chunk,   id,
+                        0,      offset & INT32_MAX, is_mangled ? FRAME_CPP : FRAME_NATIVE};
 }
 
 // A method goes by its names, so code that is made again and again adds no new ones.
-static void name_frame(Recording *recording, const Frame *frame, NamedFrame *named) {
+static NamedFrame name_other_frame(Recording *recording, const Frame *frame) {
     FrameName name = {.name = "[unknown]", .descriptor = NATIVE_DESCRIPTOR, .type = FRAME_NATIVE};
     Namer *namer = recording->namers[frame->origin];
     if (namer) namer->name_frame(namer, frame, &name);
@@ -147,18 +148,21 @@ static void name_frame(Recording *recording, const Frame *frame, NamedFrame *nam
     Digest key = digest_text(digest_text((Digest){.low = class_id}, name.name), name.descriptor);
     if (ids_claim(&recording->methods, digest_text(key, name.source_file), recording->chunk, &id))
         define_method(recording, id, class_id, &name, 0);
-    *named = (NamedFrame){*frame, recording->chunk, id, name.line, name.bytecode_index, name.type};
+    return (NamedFrame){*frame, recording->chunk, id, name.line, name.bytecode_index, name.type};
 }
 
-// Java's stacks are deep and nearly all new, but their frames are not, and never change names.
-static void put_named_frame(Recording *recording, const Frame *frame, Bytes *stack) {
+// A JVM's stacks are deep and nearly all new, but their frames are not, and never change names.
+static void put_frame(Recording *recording, const Frame *frame, Bytes *stack) {
     NamedFrame once = {0}, *named = &once;
-    if (frame->origin == ORIGIN_JAVA)
-        named = &recording->java_frames[scramble(frame->function << 16 ^ frame->offset ^
-                                                 (uint64_t)frame->module << 56) %
-                                        LENGTH(recording->java_frames)];
+    if (recording->namers[ORIGIN_JAVA] && frame->origin != ORIGIN_GENERATED) {
+        uint64_t hash =
+            scramble(frame->function << 16 ^ frame->offset ^ (uint64_t)frame->module << 52);
+        named = &recording->jvm_frames[hash % LENGTH(recording->jvm_frames)];
+    }
+    bool is_native = frame->origin == ORIGIN_NATIVE || frame->origin == ORIGIN_INTERPRETER;
     if (named->chunk != recording->chunk || memcmp(&named->frame, frame, sizeof *frame) != 0)
-        name_frame(recording, frame, named);
+        *named =
+            is_native ? name_native_frame(recording, frame) : name_other_frame(recording, frame);
     PUT_VARINTS(stack, named->method, named->line, named->bytecode_index, named->type);
 }
 
@@ -172,10 +176,7 @@ uint32_t intern_stack(Recording *recording, const Sample *sample, const Frame *f
     Bytes *stack = begin_constant(recording, POOL_STACK, id);
     PUT_VARINTS(stack, sample->is_truncated, sample->frame_count);
     for (const Frame *frame = frames; frame < frames + sample->frame_count; frame++)
-        if (frame->origin == ORIGIN_NATIVE || frame->origin == ORIGIN_INTERPRETER)
-            put_native_frame(recording, frame, stack);
-        else
-            put_named_frame(recording, frame, stack);
+        put_frame(recording, frame, stack);
     return id;
 }
 

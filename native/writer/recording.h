@@ -74,7 +74,7 @@ typedef struct {
     Bytes events, joined_pools, name;
     bool is_out_of_memory;
     bool is_paused; // samples and tallies are dropped
-    NamedFrame java_frames[1 << 13];
+    NamedFrame jvm_frames[1 << 14];
 } Recording;
 
 void recording_start(Recording *recording);
