@@ -4,6 +4,7 @@
 #include "unwind/memory.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sys/uio.h>
 
 #include "sampler/kernel.h"
@@ -73,10 +74,21 @@ void view_reset(View *view, const Memory *memory) {
     view->memory = memory;
     view->latest_address = NO_BLOCK;
     view->block_count = view->pin_count = 0;
+    view->trusted = (Range){0};
 }
 
 void view_pin(View *view, Range range) {
     view->pins[view->pin_count++ % LENGTH(view->pins)] = range;
+}
+
+// The bounds of the initial stack are only a guess. A handler that runs on another stack may be
+// there because `sp` has gone into a guard page.
+void view_trust_stack(View *view, uintptr_t sp) {
+    if (!is_this_process(view->memory)) return;
+    Range stack = own_stack(view->memory);
+    if (stack.end == (uintptr_t)pthread_self() && range_has(stack, sp) &&
+        range_has((Range){stack.start, sp}, (uintptr_t)__builtin_frame_address(0)))
+        view->trusted = (Range){sp, stack.end};
 }
 
 static bool stays_mapped(const View *view, uintptr_t address) {
@@ -96,7 +108,8 @@ static bool probe_works(void) {
 // Even a thread's own stack is probed in each walk: a program may put guard pages anywhere in it.
 static const uint8_t *fetch(View *view, uintptr_t address, uint8_t *copy) {
     uintptr_t start = address - address % BLOCK_SIZE;
-    if (stays_mapped(view, address) && probe_works() && is_readable(start))
+    if (range_has(view->trusted, address) ||
+        (stays_mapped(view, address) && probe_works() && is_readable(start)))
         return (const uint8_t *)start;
     return memory_read(view->memory, start, copy, BLOCK_SIZE) ? copy : NULL;
 }

@@ -47,7 +47,7 @@ typedef struct {
         uintptr_t address;
         const uint8_t *content;
     } blocks[CACHED_BLOCKS];
-    Range pins[4];
+    Range pins[4], trusted;
     uint8_t copies[CACHED_BLOCKS][BLOCK_SIZE];
 } View;
 
@@ -55,6 +55,9 @@ void view_reset(View *view, const Memory *memory);
 // Promises that no other thread unmaps or protects this range until the next reset, so that it
 // need not be copied. It need not be readable. Only the last four pins count.
 void view_pin(View *view, Range range);
+// Promises that the calling thread's stack has no guard page above `sp`, so that it need not be
+// probed until the next reset. Does nothing if `sp` is in some other stack.
+void view_trust_stack(View *view, uintptr_t sp);
 // The block around `address`, valid until the next read; null if it is unreadable.
 const uint8_t *view_block(View *view, uintptr_t address);
 bool view_read_blocks(View *view, uintptr_t address, void *out, size_t size);
