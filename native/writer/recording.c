@@ -112,9 +112,10 @@ static void resolve_fields(Recording *recording, const Sample *sample, const Fra
     }
 }
 
-// Without its free, a block from before the pause would pass for a leak.
+// Without its free, a block from before the pause would pass for a leak. Live objects were sampled
+// before it too.
 static bool outlasts_pause(unsigned type) {
-    return type == TYPE_FREE || type == TYPE_CRASH;
+    return type == TYPE_FREE || type == TYPE_LIVE_OBJECT || type == TYPE_CRASH;
 }
 
 void recording_add_sample(Recording *recording, const Sample *sample, const Frame *frames) {
