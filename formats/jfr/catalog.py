@@ -29,6 +29,7 @@ class Source(NamedTuple):
 
     measures: tuple[Measure, ...]
     from_jvm: bool | None = None  # whose chunks it is found in; None for anyone's
+    is_stand_in: bool = False  # only for a file that has none of the earlier sources
 
 
 class ProfileType(NamedTuple):
@@ -81,7 +82,7 @@ PROFILES = {
             ),
             _source(_allocation("jdk.ObjectAllocationSample", "weight")),
             _source(_allocation("datadog.ObjectSample", "size", times="weight")),
-            *_MALLOC.sources,
+            Source((Measure(MALLOC, "size"),), is_stand_in=True),
         ),
     ),
     "live": ProfileType(

@@ -75,9 +75,11 @@ class Sources:
         for source in PROFILES[name].sources:
             parts = [*self._parts(name, source)]
             covered = _Coverage((part.entry, self._traits(at).pid) for at, part in chosen if parts)
-            is_first = not chosen
+            is_first, served = not chosen, {part.entry.origin for _, part in chosen}
             for at, part in parts:
-                if not is_first and covered.includes(part.entry, self._traits(at).pid):
+                if (source.is_stand_in and part.entry.origin in served) or (
+                    not is_first and covered.includes(part.entry, self._traits(at).pid)
+                ):
                     left_out.update(dict.fromkeys(each.event for each in part.measures))
                 else:
                     chosen.append((at, part))
