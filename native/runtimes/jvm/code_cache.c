@@ -65,9 +65,27 @@ static BlobKind kind_by_name(const char *name) {
     return BLOB_STUB;
 }
 
+// Nearly all blobs have the name of the one before.
+static void name_blob(MethodReader *reader, uintptr_t text, Blob *blob) {
+    if (text != reader->named.text || !reader->named.id) {
+        NameId id = methods_name_stub(reader, text);
+        reader->named.text = text;
+        reader->named.id = id;
+        reader->named.kind = kind_by_name(methods_text(reader->methods, id));
+    }
+    blob->name = reader->named.id;
+    blob->kind = (BlobKind)reader->named.kind;
+}
+
 bool code_cache_find(MethodReader *reader, uintptr_t pc, Blob *blob) {
     enum { MOST_FRAME_WORDS = 1 << 20 };
     const Hotspot *vm = reader->methods->vm;
+    Range *interpreter = &reader->interpreter.code;
+    if (range_has(*interpreter, pc)) {
+        *blob = (Blob){BLOB_INTERPRETER, reader->interpreter.name, interpreter->start,
+                       interpreter->end, 0};
+        return true;
+    }
     uintptr_t heap = find_heap(vm, pc, 1), block = heap ? find_block(vm, heap, pc) : 0;
     if (!block || !heap_contains(vm, heap, block, LARGEST_HEADER) ||
         !FIELD(uint8_t, block, vm->heap.block_is_used))
@@ -76,10 +94,15 @@ bool code_cache_find(MethodReader *reader, uintptr_t pc, Blob *blob) {
     size_t size = FIELD(uint32_t, start, vm->blob.size);
     if (pc - start >= size || !heap_contains(vm, heap, start, size)) return false;
     size_t words = FIELD(uint32_t, start, vm->blob.frame_words);
-    NameId name = methods_name_stub(reader, FIELD(uintptr_t, start, vm->blob.name));
-    *blob = (Blob){kind_by_name(methods_text(reader->methods, name)), name, start, start + size,
-                   words < MOST_FRAME_WORDS ? words * WORD : 0};
-    return name;
+    *blob = (Blob){.start = start,
+                   .end = start + size,
+                   .frame_size = words < MOST_FRAME_WORDS ? words * WORD : 0};
+    name_blob(reader, FIELD(uintptr_t, start, vm->blob.name), blob);
+    if (blob->kind == BLOB_INTERPRETER) {
+        *interpreter = (Range){blob->start, blob->end};
+        reader->interpreter.name = blob->name;
+    }
+    return blob->name;
 }
 
 // Releases keep a place either as an address, or as an offset from the blob.

@@ -115,18 +115,31 @@ static const Row rows[] = {
     NEED(counter.value, "PerfDataEntry", "data_offset"),
 };
 
-static int copy_path_of_jvm(struct dl_phdr_info *loaded, size_t size, void *path) {
+typedef struct {
+    char path[PATH_MAX];
+    Range text;
+} LoadedJvm;
+
+static int note_jvm(struct dl_phdr_info *loaded, size_t size, void *result) {
     (void)size;
+    LoadedJvm *found = result;
     const char *name = strrchr(loaded->dlpi_name, '/');
-    return name && strcmp(name, "/libjvm.so") == 0 &&
-           snprintf(path, PATH_MAX, "%s", loaded->dlpi_name) < PATH_MAX;
+    if (!name || strcmp(name, "/libjvm.so") != 0) return false;
+    for (size_t index = 0; index < loaded->dlpi_phnum; index++) {
+        const ElfW(Phdr) *segment = &loaded->dlpi_phdr[index];
+        uintptr_t start = loaded->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+            found->text = (Range){start, start + segment->p_memsz};
+    }
+    return snprintf(found->path, PATH_MAX, "%s", loaded->dlpi_name) < PATH_MAX;
 }
 
 bool hotspot_find(Hotspot *vm) {
-    char path[PATH_MAX];
-    if (!dlopen || !dl_iterate_phdr(copy_path_of_jvm, path)) return false;
+    LoadedJvm found = {0};
+    if (!dlopen || !dl_iterate_phdr(note_jvm, &found)) return false;
+    vm->text = found.text;
     vm->memory = own_memory(0);
-    vm->library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    vm->library = dlopen(found.path, RTLD_LAZY | RTLD_NOLOAD);
     return vm->library;
 }
 

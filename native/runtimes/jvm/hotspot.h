@@ -62,6 +62,7 @@ typedef struct {
     bool numbers_avoid_zero; // in compressed streams, from JDK 20 on
     void *library;
     uintptr_t image; // where the library starts
+    Range text;      // its machine code
     Memory memory;
 } Hotspot;
 

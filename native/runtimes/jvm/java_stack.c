@@ -87,6 +87,14 @@ static bool is_deoptimizing(JavaWalk *walk, uintptr_t thread) {
     return thread && java_frames_word(walk, thread + walk->jvm->vm.thread.deoptimized_frames, 0);
 }
 
+// The JVM's code runs only on whole stacks, whose guard pages are beyond the stack pointer.
+static void spare_probes(JavaWalk *walk) {
+    Walker *walker = &walk->stack->walker;
+    const uintptr_t *registers = walker->registers.values;
+    if (is_in_java(walk) || range_has(walk->jvm->vm.text, registers[REGISTER_PC]))
+        view_trust_stack(&walker->view, registers[REGISTER_SP]);
+}
+
 static WalkState walk_thread(Runtime *runtime, Stack *stack) {
     Jvm *jvm = (Jvm *)runtime;
     JavaWalk *walk = (JavaWalk *)stack->scratch;
@@ -95,6 +103,7 @@ static WalkState walk_thread(Runtime *runtime, Stack *stack) {
     walk->stack = stack;
     walk->is_own_stack = stack->thread.context || stack->thread.tid == current_tid();
     methods_begin_reading(&walk->reader, &jvm->methods);
+    if (stack->thread.is_in_handler) spare_probes(walk);
 
     uintptr_t thread = java_threads_sample(&jvm->threads, stack->thread.tid, &stack->thread_handle);
     if (thread && walk->is_own_stack) view_pin(&walker->view, (Range){thread, thread + BLOCK_SIZE});

@@ -54,6 +54,8 @@ static NameId intern(Methods *methods, const Entry *entry) {
 void methods_begin_reading(MethodReader *reader, Methods *methods) {
     reader->methods = methods;
     reader->era = 0;
+    reader->interpreter.code = (Range){0};
+    reader->named.id = 0;
     reader->is_held = false;
     view_reset(&reader->held_memory, &methods->vm->memory);
     view_pin(&reader->held_memory, (Range){0, UINTPTR_MAX});

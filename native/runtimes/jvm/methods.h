@@ -31,6 +31,16 @@ typedef struct {
     // The method at hand is running on the calling thread, so the JVM cannot free what describes
     // it. That is then read in place, though still probed first.
     bool is_held;
+    // What `code_cache_find` has found in this walk.
+    struct {
+        Range code;
+        NameId name;
+    } interpreter;
+    struct {
+        uintptr_t text;
+        NameId id;
+        unsigned kind;
+    } named;
     View held_memory;
     _Alignas(8) uint8_t header[256], entry[28 << 10];
 } MethodReader;
