@@ -3,6 +3,7 @@
 `native/runtimes/jvm/entry_points.c` is the other side.
 """
 
+import errno
 import os
 import stat
 from collections.abc import Iterator
@@ -13,6 +14,12 @@ from jfrtool.formats.errors import JfrtoolError
 from jfrtool.recorder.jvm.attach import load_agent
 from jfrtool.recorder.jvm.process import JavaProcess
 
+_LONGEST_ANSWER = 4096
+
+
+class AlreadyRecorded(JfrtoolError):
+    pass
+
 
 def ask(jvm: JavaProcess, library: Path, request: str) -> None:
     with _own_folder(jvm) as folder:
@@ -22,29 +29,29 @@ def ask(jvm: JavaProcess, library: Path, request: str) -> None:
         try:
             with jvm.as_its_user():
                 if code:
-                    _replace(jvm.path(its_library), code)
-                _replace(jvm.path(letter), os.fsencode(request))
+                    jvm.files.create(its_library, code)
+                jvm.files.create(letter, os.fsencode(request))
             said = load_agent(jvm, str(its_library), f"@{letter}")
-            with jvm.as_its_user():
-                answer = jvm.path(letter).read_text(errors="replace")
+            with jvm.as_its_user(), jvm.files.open(letter) as file:
+                answer = file.read(_LONGEST_ANSWER).decode(errors="replace")
         finally:
             with suppress(OSError), jvm.as_its_user():
-                jvm.path(letter).unlink(missing_ok=True)
-                jvm.path(folder / library.name).unlink(missing_ok=True)
+                jvm.files.entry(letter).unlink(missing_ok=True)
+                jvm.files.entry(folder / library.name).unlink(missing_ok=True)
     status, is_answered, message = answer.partition("\n")
     if not is_answered or not status.isdecimal():
         reason = f"it did not load {its_library}: {said or 'it has ended'}"
         raise JfrtoolError(f"cannot attach to process {jvm.pid}: {reason}")
     if int(status):
-        raise JfrtoolError(f"cannot record process {jvm.pid}: {message}")
+        kind = AlreadyRecorded if int(status) == errno.EALREADY else JfrtoolError
+        raise kind(f"cannot record process {jvm.pid}: {message}")
 
 
 def can_reach(jvm: JavaProcess, path: Path, access: int) -> bool:
     """Whether the JVM finds the same file or folder under this absolute path, and may use it."""
     with suppress(OSError):
         ours = path.stat()
-        with jvm.as_its_user():
-            its = jvm.path(path)
+        with jvm.as_its_user(), jvm.files.target(path) as its:
             return os.path.samestat(ours, its.stat()) and os.access(its, access, effective_ids=True)
     return False
 
@@ -55,19 +62,12 @@ def _own_folder(jvm: JavaProcess) -> Iterator[Path]:
     folder = Path(f"/tmp/.jfrtool-{jvm.own_pid}")
     with jvm.as_its_user():
         with suppress(FileExistsError):
-            jvm.path(folder).mkdir(0o700)
-        found = jvm.path(folder).lstat()
+            jvm.files.entry(folder).mkdir(0o700)
+        found = jvm.files.entry(folder).lstat()
     if not stat.S_ISDIR(found.st_mode) or found.st_uid != jvm.uid or found.st_mode & 0o022:
         raise JfrtoolError(f"cannot attach to process {jvm.pid}: its {folder} is somebody else's")
     try:
         yield folder
     finally:
         with suppress(OSError), jvm.as_its_user():
-            jvm.path(folder).rmdir()
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """Never in place, since the JVM may be running the old one."""
-    path.unlink(missing_ok=True)
-    path.touch(0o600, exist_ok=False)
-    path.write_bytes(content)
+            jvm.files.entry(folder).rmdir()

@@ -21,13 +21,26 @@ _PAUSE_S = 0.01
 _PROTOCOL_VERSION = "1"
 _CREDENTIALS = struct.Struct("iII")
 _COUNTERS_ARE_READY = 7  # the offset of a flag in the file of performance counters
+_MOST_COUNTER_BYTES = 2 << 20
 _CAPABILITIES = re.compile(rb"sun\.rt\.jvmCapabilities\0+([01])")
 _OPTION_VARIABLES = b"JAVA_TOOL_OPTIONS=", b"JDK_JAVA_OPTIONS=", b"_JAVA_OPTIONS="
 
 
 def load_agent(jvm: JavaProcess, library: str, options: str) -> str:
     """Returns what the JVM says of it. The library's path is as the JVM sees it."""
-    words = _PROTOCOL_VERSION, "load", library, "true", options
+    return " ".join(_request(jvm, "load", library, "true", options).split()[1:])
+
+
+def dump_threads(jvm: JavaProcess) -> str:
+    """As `jstack` prints them."""
+    status, _, text = _request(jvm, "threaddump", "", "", "").partition("\n")
+    if status != "0":
+        raise _refusal(jvm, f"it did not list its threads: {text.strip() or 'it has ended'}")
+    return text
+
+
+def _request(jvm: JavaProcess, *command: str) -> str:
+    words = _PROTOCOL_VERSION, *command
     with _connect(jvm) or _wake_listener(jvm) as connection:
         try:
             connection.sendall(
@@ -36,7 +49,7 @@ def load_agent(jvm: JavaProcess, library: str, options: str) -> str:
             answer = b"".join(iter(lambda: connection.recv(4096), b""))
         except OSError as error:
             raise _refusal(jvm, f"it did not answer ({error.strerror or error})") from error
-    return " ".join(answer.decode(errors="replace").split()[1:])
+    return answer.decode(errors="replace")
 
 
 def _refusal(jvm: JavaProcess, reason: str) -> JfrtoolError:
@@ -47,8 +60,12 @@ def _connect(jvm: JavaProcess) -> socket.socket | None:
     connection = socket.socket(socket.AF_UNIX)
     connection.settimeout(_PATIENCE_FOR_ANSWER_S)
     # A socket that nobody listens on is left from a killed JVM that had the same pid.
-    with suppress(FileNotFoundError, ConnectionRefusedError, BlockingIOError), jvm.as_its_user():
-        connection.connect(str(jvm.path(f"/tmp/.java_pid{jvm.own_pid}")))
+    with (
+        suppress(FileNotFoundError, ConnectionRefusedError, BlockingIOError),
+        jvm.as_its_user(),
+        jvm.files.target(f"/tmp/.java_pid{jvm.own_pid}") as address,
+    ):
+        connection.connect(str(address))
         peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
         if _CREDENTIALS.unpack(peer)[0] == jvm.pid:
             return connection
@@ -59,14 +76,14 @@ def _connect(jvm: JavaProcess) -> socket.socket | None:
 
 
 def _wake_listener(jvm: JavaProcess) -> socket.socket:
-    trigger = jvm.path(f"/tmp/.attach_pid{jvm.own_pid}")
+    trigger = f"/tmp/.attach_pid{jvm.own_pid}"
     deadline = time.monotonic() + _PATIENCE_S
     is_signalled = False
     try:
         while not (connection := _connect(jvm)):
             if not is_signalled and _is_ready(jvm):
                 with jvm.as_its_user():
-                    trigger.touch(0o600)
+                    jvm.files.create(trigger, b"")
                 jvm.send(signal.SIGQUIT)
                 is_signalled = True
             _check_hope(jvm, deadline, is_signalled)
@@ -75,7 +92,7 @@ def _wake_listener(jvm: JavaProcess) -> socket.socket:
     finally:
         if is_signalled:
             with suppress(OSError), jvm.as_its_user():
-                trigger.unlink()
+                jvm.files.entry(trigger).unlink()
 
 
 def _check_hope(jvm: JavaProcess, deadline: float, is_signalled: bool) -> None:
@@ -121,7 +138,8 @@ def _counters(jvm: JavaProcess) -> bytes:
     mapped = re.search(rb" (/\S*/hsperfdata_[^/\n]*/\d+)$", jvm.read("maps"), re.MULTILINE)
     with suppress(OSError), jvm.as_its_user():
         if mapped:
-            content = jvm.path(mapped[1].decode(errors="surrogateescape")).read_bytes()
+            with jvm.files.open(mapped[1].decode(errors="surrogateescape")) as file:
+                content = file.read(_MOST_COUNTER_BYTES)
             return content if len(content) > _COUNTERS_ARE_READY else b""
     return b""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import re
 import select
@@ -11,7 +12,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from jfrtool.formats.errors import JfrtoolError
+from jfrtool.recorder.jvm.files import Files
+from jfrtool.recorder.run import wait_until
 
+_PATIENCE_S = 15
 _LIBRARY = re.compile(rb"/libjvm\.so( \(deleted\))?$", re.MULTILINE)
 
 
@@ -33,7 +37,7 @@ class JavaProcess:
         if os.geteuid() not in (0, self.uid):
             raise JfrtoolError(f"cannot record process {pid}: only its own user and root may")
         self._handle = _open_handle(pid, cleanup)
-        self.root = self._open_root(cleanup)
+        self.files = Files(self._open_root(cleanup), cleanup)
 
     def status(self) -> dict[str, str]:
         rows = (line.partition(":") for line in self.read("status").decode("latin-1").splitlines())
@@ -75,9 +79,17 @@ class JavaProcess:
             else:
                 signal.pidfd_send_signal(self._handle, number)
 
-    def path(self, its_path: str | Path) -> Path:
-        """Our name for what it calls this absolute path."""
-        return self.root / Path(its_path).relative_to("/")
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Attaching takes turns, or a second SIGQUIT would make the JVM print its threads. Anyone
+        can hold the lock, so it is not awaited for ever.
+        """
+        fd = os.open(self.folder, os.O_RDONLY)
+        try:
+            wait_until(lambda: _try_to_lock(fd), _PATIENCE_S)
+            yield
+        finally:
+            os.close(fd)
 
     @contextmanager
     def as_its_user(self) -> Iterator[None]:
@@ -96,14 +108,21 @@ class JavaProcess:
             undo.callback(os.seteuid, 0)
             yield
 
-    def _open_root(self, cleanup: ExitStack) -> Path:
+    def _open_root(self, cleanup: ExitStack) -> int:
         try:
             fd = os.open(self.folder / "root", os.O_PATH)
         except PermissionError:
             with self.as_its_user():
                 fd = os.open(self.folder / "root", os.O_PATH)
         cleanup.callback(os.close, fd)
-        return Path(f"/proc/self/fd/{fd}")
+        return fd
+
+
+def _try_to_lock(fd: int) -> bool:
+    with suppress(BlockingIOError):
+        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
 
 
 def _open_handle(pid: int, cleanup: ExitStack) -> int | None:

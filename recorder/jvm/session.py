@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import stat
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,11 +12,11 @@ from threading import Event
 from typing import BinaryIO
 
 from jfrtool.formats.errors import JfrtoolError
-from jfrtool.formats.files import replacing
 from jfrtool.formats.observer import Observer
 from jfrtool.formats.recording import Recording
 from jfrtool.recorder import control
 from jfrtool.recorder.jvm import agent
+from jfrtool.recorder.jvm.attach import dump_threads
 from jfrtool.recorder.jvm.process import JavaProcess
 from jfrtool.recorder.options import Options
 from jfrtool.recorder.outcome import Outcome, assess
@@ -37,26 +38,32 @@ def is_jvm(pid: int) -> bool:
 def detach(pid: int, output: Path, options: Options, library: Path) -> Path:
     """Returns the file that the JVM writes, as it names it."""
     with _opened(pid) as jvm:
-        return _start(jvm, output, options, library)
+        return _start(jvm, _check_output(output), options, library)
+
+
+def thread_dump(pid: int) -> str:
+    with _opened(pid) as jvm, jvm.turn():
+        return dump_threads(jvm)
 
 
 def record(pid: int, output: Path, options: Options, library: Path) -> Outcome:
     """Until the duration is over, the JVM ends, `control` stops it, or a signal comes."""
     with _opened(pid) as jvm, _catching_signals() as is_interrupted:
-        its_path = _start(jvm, output, options, library)
+        path = _check_output(output)
+        its_path = _start(jvm, path, options, library)
         with jvm.as_its_user():
-            file = jvm.path(its_path).open("rb")
+            file = jvm.files.open(its_path)
         with file:
             while is_locked(file.fileno(), WRITER_BYTE, 1) and not is_interrupted.is_set():
                 time.sleep(_LOOK_EVERY_S)
             _stop(jvm, file)
-            if its_path != _absolute(output):
-                _fetch(file, output)
+            if its_path != path:
+                _fetch(file, path)
                 with suppress(OSError), jvm.as_its_user():
-                    jvm.path(its_path).unlink()
-                    jvm.path(f"{its_path}.parts").rmdir()
-    warnings = Recording([output], Observer()).events("jfrtool.Warning")
-    return assess(output, options, [*dict.fromkeys(each.message for each in warnings)], None)
+                    jvm.files.entry(its_path).unlink()
+                    jvm.files.entry(f"{its_path}.parts").rmdir()
+    warnings = Recording([path], Observer()).events("jfrtool.Warning")
+    return assess(path, options, [*dict.fromkeys(each.message for each in warnings)], None)
 
 
 @contextmanager
@@ -69,22 +76,28 @@ def _opened(pid: int) -> Iterator[JavaProcess]:
         raise JfrtoolError(f"cannot attach to process {pid}: {error.strerror}{where}") from error
 
 
-def _absolute(output: Path) -> Path:
-    return Path(os.path.realpath(output))
-
-
-def _start(jvm: JavaProcess, output: Path, options: Options, library: Path) -> Path:
-    """The JVM writes the output itself if it can, and otherwise a file in its own /tmp."""
-    path = _absolute(output)
+def _check_output(output: Path) -> Path:
+    """Resolves it once and for all, since it may be in a folder of the JVM's user."""
+    with suppress(OSError):
+        found = output.lstat()
+        if stat.S_ISLNK(found.st_mode) and found.st_uid not in (0, os.geteuid()):
+            raise JfrtoolError(f"cannot write {output}: it is a link that another user has made")
+    path = Path(os.path.realpath(output))
     if str(output) == "-" or (path.exists() and not path.is_file()):
         raise JfrtoolError(f"cannot write {output}: a recording must be a regular file")
     if not os.access(path.parent, os.W_OK | os.X_OK) or not path.parent.is_dir():
         raise JfrtoolError(f"cannot write {output}: its folder does not exist or is not writable")
-    _check_is_not_recorded(jvm)
+    return path
+
+
+def _start(jvm: JavaProcess, path: Path, options: Options, library: Path) -> Path:
+    """The JVM writes the output itself if it can, and otherwise a file in its own /tmp."""
     is_anothers = path.exists() and path.stat().st_uid != jvm.uid
     if is_anothers or not agent.can_reach(jvm, path.parent, os.W_OK | os.X_OK):
         path = Path(f"/tmp/jfrtool-{jvm.own_pid}-{os.urandom(4).hex()}.jfr")
-    agent.ask(jvm, library, options._replace(follows_children=False).for_start(path))
+    with jvm.turn():
+        _check_is_not_recorded(jvm)
+        agent.ask(jvm, library, options._replace(follows_children=False).for_start(path))
     return path
 
 
@@ -94,7 +107,7 @@ def _check_is_not_recorded(jvm: JavaProcess) -> None:
     with suppress(JfrtoolError), control.connect(jvm.pid) as running:
         file = running.file if running.status().state != "stopped" else None
     if file:
-        raise JfrtoolError(
+        raise agent.AlreadyRecorded(
             f"process {jvm.pid} is already being recorded, to {file}; "
             f"`jfrtool control stop {jvm.pid}` ends that"
         )
@@ -111,12 +124,21 @@ def _stop(jvm: JavaProcess, file: BinaryIO) -> None:
     wait_until(lambda: not is_locked(file.fileno(), WRITER_BYTE, 1), _PATIENCE_S)
 
 
-def _fetch(file: BinaryIO, output: Path) -> None:
-    path = _absolute(output)
-    with replacing(path, 0o600) as out:
-        shutil.copyfileobj(file, out)
+def _fetch(file: BinaryIO, path: Path) -> None:
+    """It follows no link that has taken the path's place meanwhile."""
+    draft = path.with_name(f".jfrtool-{os.urandom(6).hex()}.tmp")
+    try:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as out:
+            shutil.copyfileobj(file, out)
         with suppress(FileNotFoundError):
             path.replace(f"{path}.old")
+        draft.replace(path)
+    except OSError as error:
+        raise JfrtoolError(
+            f"cannot write {path}: {error.strerror}; the recording stays in the JVM's /tmp"
+        ) from error
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -1,15 +1,21 @@
 """`record --pid` on a JVM that is already running."""
 
+import json
 import os
+import re
 import shutil
 import signal
 import subprocess
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
 
+from jfrtool.formats.names import Naming
+from jfrtool.recorder.jvm.files import Files
+from jfrtool.recorder.jvm.thread_dump import read_threads
 from jfrtool.recorder.run import wait_until
 from support import jvms
 from support.command import JFRTOOL, collapsed, error_of, jfrtool
@@ -139,6 +145,106 @@ def test_root_reaches_another_users_jvm_in_other_namespaces():
             assert not [*Path(f"/proc/{pid}/root/tmp").glob("*jfrtool*")]
     assert Path(f"{path}.old").exists()
     assert path.stat().st_uid == 0
+
+
+def test_links_never_lead_out_of_the_processs_root(tmp_path):
+    """It has an absolute link to a folder that we have too."""
+    root, ours = tmp_path / "root", tmp_path / "ours"
+    its = root / ours.relative_to("/")
+    for folder in ours, its:
+        folder.mkdir(parents=True)
+        (folder / "file").write_text(str(folder))
+    (root / "link").symlink_to(ours)
+    (root / "up").symlink_to("../ours/file")
+    (root / "loop").symlink_to("/loop")
+    (its / "planted").symlink_to(ours / "file")
+    os.mkfifo(its / "pipe")
+    with ExitStack() as cleanup:
+        fd = os.open(root, os.O_PATH)
+        cleanup.callback(os.close, fd)
+        files = Files(fd, cleanup)
+        with files.open("/link/planted") as file:
+            assert file.read().decode() == str(its)
+        files.create("/link/planted", b"new")
+        for path, reason in ("/up", "No such"), ("/loop", "Too many"), ("/link/pipe", "regular"):
+            with pytest.raises(OSError, match=reason):
+                files.open(path)
+    assert (its / "planted").read_text() == "new"
+    assert {each.name: each.read_text() for each in ours.iterdir()} == {"file": str(ours)}
+
+
+def test_links_in_place_of_the_trigger_or_the_output_are_not_followed():
+    need(os.geteuid() == 0, "root")
+    path, precious, absent = new_path("rec.jfr"), new_path("precious"), new_path("absent")
+    precious.write_text("precious")
+    path.symlink_to(precious)
+    os.lchown(path, NOBODY, NOBODY)
+    with started(*java(17, "Service")) as service:
+        assert "a link that another user" in error_of("record", "--pid", service.pid, "-o", path)
+        path.unlink()
+        Path(f"/tmp/.attach_pid{service.pid}").symlink_to(absent)
+        path.touch()
+        os.chown(path, NOBODY, NOBODY)  # so that `record` has to fetch the file
+        with recording(service.pid, path) as recorder:
+            work(service)
+            path.unlink()
+            path.symlink_to(precious)
+            recorder.terminate()
+    assert precious.read_text() == "precious"
+    assert not absent.exists()
+    assert Recorded(path).under(WORK)
+
+
+@pytest.mark.parametrize("version", [8, 17, 25])
+def test_stacks_shows_a_jvm_that_is_being_recorded(version):
+    path = new_path("rec.jfr")
+    with started(*java(version, "Service"), stderr=subprocess.DEVNULL) as service:
+        detach(service.pid, path)
+        work(service)
+        done = jfrtool("stacks", service.pid, "--json", "--lines")
+        threads = {each["name"]: each for each in json.loads(done.stdout)}
+        assert Path(f"/proc/{service.pid}/task/{threads['sleeper']['tid']}").exists()
+        assert " threads, and " in work(service)
+    assert "only its Java frames" in done.stderr
+    assert re.fullmatch(r"Service\.main:\d+", threads["main"]["frames"][-1])
+    assert threads["sleeper"]["frames"][0].endswith(".misc.Unsafe.park")
+    assert threads["sleeper"]["state"] == "sleeping"
+    assert Recorded(path).ms_under(WORK) > 400
+
+
+def test_attaching_several_times_at_once_makes_the_jvm_print_nothing():
+    with started(*java(17, "Service")) as service, ThreadPoolExecutor(4) as pool:
+        for done in pool.map(lambda _: jfrtool("stacks", service.pid), range(4)):
+            assert "Service.main" in done.stdout
+        assert " threads, and " in work(service)
+        assert not leftovers(service.pid)
+
+
+def test_a_thread_dump_may_have_odd_names_and_carriers():
+    dump = (
+        '"say "hi"\nthere" #9 daemon prio=5 os_prio=0 tid=0x7f nid=0x1f runnable\n'
+        "\tat A$$Lambda$1/0x0000000800c01000.run(Unknown Source)\n\t- locked <0x1> (a A)\n"
+        "\tat a.B.<init>(java.base@17.0.1/B.java:12)\n\n"
+        '"carrier" #22 [40] daemon prio=5 os_prio=0 tid=0x7f  [0x7f]\n'
+        "   Carrying virtual thread #21\n\tat C.run(Native Method)\n\n"
+        '"VM Thread" os_prio=0 tid=0x7f nid=41 runnable\n\n'
+        '"carrier":\n\tat Deadlocked.again(D.java:1)\n'
+    )
+    assert [*read_threads(dump, Naming(lines=True))] == [
+        (31, 'say "hi"\nthere', ("A$$Lambda.run", "a.B.<init>:12")),
+        (40, "carrier", ("C.run",)),
+        (41, "VM Thread", ()),
+    ]
+
+
+def test_live_objects_are_written_by_a_recording_that_ends_paused():
+    path = new_path("rec.jfr")
+    with started(*java(17, "Hoard")) as hoard:
+        detach(hoard.pid, path, "-e", "live")
+        work(hoard)
+        jfrtool("control", "pause", hoard.pid)
+        jfrtool("control", "stop", hoard.pid)
+    assert collapsed(path, "--live")["Hoard.main;byte[]"] > 20 << 20
 
 
 @pytest.mark.parametrize("flags", [(), ("-XX:-UsePerfData",)], ids=["counters", "no counters"])

@@ -8,7 +8,7 @@ import pytest
 
 from jfrtool.recorder.library import find_library
 from support import jvms, peers
-from support.command import collapsed
+from support.command import collapsed, error_of
 from support.jvms import VERSIONS, figures, java
 from support.sampling import INTERVAL_MS, Recorded, new_path, record, run
 
@@ -256,10 +256,29 @@ def test_agentpath_refuses_what_it_cannot_do(options, message):
     assert not path.exists()
 
 
-def test_alloc_on_jdk_8_is_explained_and_the_rest_recorded():
-    recorded = record(*java(8, "Service"), input="\n", flags=("-e", "cpu,alloc"))
+@pytest.mark.parametrize("event", ["alloc", "live"])
+def test_allocations_on_jdk_8_are_refused_before_it_runs(event):
+    path = new_path("refused.jfr")
+    error = error_of("record", "-o", path, "-e", event, "--", *java(8, "Service"), input="")
+    assert "alloc and live need JDK 11 or later, and this is JDK 8" in error
+    assert not path.exists()
+
+
+def test_alloc_on_jdk_8_behind_a_script_fails_and_the_rest_is_recorded():
+    command = "sh", "-c", '"$@"', "sh", *java(8, "Service")
+    recorded = record(*command, input="\n", flags=("-e", "cpu,alloc"), status=1)
     assert "alloc and live need JDK 11 or later, and this is JDK 8" in recorded.done.stderr
     assert recorded.ms_under("Service.work") > 200
+
+
+def test_a_scripts_own_allocations_are_not_among_javas():
+    script = 'text=$(printf "%4000000s" x); "$@"; true'
+    recorded = record(
+        "sh", "-c", script, "sh", *java(17, "Service"), input="\n", flags=("-e", "alloc")
+    )
+    objects = recorded.recording.events("jdk.ObjectAllocationSample")
+    assert collapsed(recorded.path, "--alloc").total() == sum(each.weight for each in objects) > 0
+    assert collapsed(recorded.path, "--nativemem").total() > 2_000_000
 
 
 @pytest.mark.parametrize("version", [8, 25])
