@@ -14,12 +14,15 @@ from jfrtool.formats.profile import Thread
 from jfrtool.formats.recording import Recording
 from jfrtool.formats.request import Request, make_profile
 from jfrtool.recorder.jvm import session as jvm
+from jfrtool.recorder.jvm.agent import AlreadyRecorded
+from jfrtool.recorder.jvm.thread_dump import read_threads
 from jfrtool.recorder.options import Options
 from jfrtool.recorder.outside import target
 from jfrtool.recorder.outside.worker import Worker
 
 _DEPTH = 2048
 _JVM_DURATION = "150ms"
+_ONLY_JAVA = "is being recorded, so these are only its Java frames, at a safepoint"
 # What the kernel adds to "blocked".
 _STATES = {"D": "uninterruptible", "T": "stopped", "t": "stopped"}
 
@@ -40,9 +43,11 @@ def take_stacks(pid: int, library: Path, naming: Naming) -> tuple[list[ThreadSta
             tid: target.status_of(tid).get("State", " ")[0] for tid in target.threads_of(pid)
         }
         if is_jvm:
-            jvm.record(
-                pid, path, Options.parse("wall", "10ms", _JVM_DURATION, _DEPTH, False), library
-            )
+            options = Options.parse("wall", "10ms", _JVM_DURATION, _DEPTH, False)
+            try:
+                jvm.record(pid, path, options, library)
+            except AlreadyRecorded:
+                return _ask_jvm(pid, naming), [f"process {pid} {_ONLY_JAVA}"]
         else:
             _take_snapshot(pid, path, library)
         recording = Recording([path], Observer())
@@ -50,6 +55,19 @@ def take_stacks(pid: int, library: Path, naming: Naming) -> tuple[list[ThreadSta
             raise JfrtoolError(f"process {pid} ended before its stacks could be read")
         warnings = [each.message for each in recording.events("jfrtool.Warning")]
         return _read_stacks(recording, letters, naming), [*dict.fromkeys(warnings)]
+
+
+def _ask_jvm(pid: int, naming: Naming) -> list[ThreadStack]:
+    """The states are read first, since the JVM stops its threads to list them."""
+    states = {}
+    for tid in target.threads_of(pid):
+        status = target.status_of(tid)
+        letter, own_tid = status.get("State", " ")[0], status.get("NSpid", str(tid)).split()[-1]
+        states[int(own_tid)] = "running" if letter == "R" else _STATES.get(letter, "sleeping")
+    return [
+        ThreadStack(tid, name, states.get(tid, "running"), frames)
+        for tid, name, frames in sorted(read_threads(jvm.thread_dump(pid), naming))
+    ]
 
 
 def _take_snapshot(pid: int, path: Path, library: Path) -> None:
