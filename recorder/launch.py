@@ -10,6 +10,7 @@ from typing import NamedTuple
 from jfrtool.formats.errors import JfrtoolError
 from jfrtool.recorder.child import Child
 from jfrtool.recorder.destination import Destination
+from jfrtool.recorder.jvm.releases import TOO_OLD, check_launcher
 from jfrtool.recorder.library import original_environment, preloading_environment
 from jfrtool.recorder.options import Options
 from jfrtool.recorder.outcome import Outcome, assess
@@ -39,6 +40,7 @@ def record(
 ) -> tuple[int, Outcome]:
     """Returns the command's exit status too."""
     program = find_program(command[0])
+    check_launcher(program, options)
     is_outside = is_static(program)
     if is_outside:
         check_events(options, f"{program}, which is statically linked")
@@ -68,6 +70,9 @@ def record(
         # The file is complete, and its name free, even if the program runs on.
         if finished.failure:
             raise FailedAfterRun(finished.failure, child.wait().status)
+        # A command that failed has its own status, and maybe a crash to report.
+        if TOO_OLD in finished.warnings and not child.wait().status:
+            raise FailedAfterRun(f"{TOO_OLD}; any other events are in {output}", 0)
         cpu_ns = child.wait().cpu_ns if is_whole else None
         outcome = assess(destination.path, options, finished.warnings, cpu_ns)
         return child.wait().status, outcome
