@@ -50,13 +50,13 @@ def _rows() -> Iterator[tuple[str, bool, str]]:
 
     yield "cpu", True, f"CPU time; {_fast_cpu_remark()}"
     yield from ((name, True, meaning) for name, meaning in _OTHER_ENGINES.items())
-    yield _perf_row("cpu-clock", "cpu-clock", "as cpu, but by a perf event at any interval")
+    yield _perf_row("cpu-clock", "cpu-clock", "as cpu, but by a perf event in kernel mode too")
     yield from (_perf_row(name, name, "") for name in perf_events.listed_names())
     yield from (_perf_row(*form) for form in _FORMS)
 
 
 def _fast_cpu_remark() -> str:
-    _, is_available, limit = _perf_row("cpu", "cpu-clock", "")
+    _, is_available, limit = _perf_row("cpu", "cpu", "")
     if not is_available:
         return "by timers alone, which the kernel checks at its tick"
     return f"above the tick rate by a perf event, {'without' if limit else 'with'} kernel frames"

@@ -67,6 +67,10 @@ def record(
     no_children: Annotated[
         bool, typer.Option("--no-children", help="Record the command's own process only.")
     ] = False,
+    signal: Annotated[
+        str | None,
+        typer.Option("--signal", help="Sample by this signal, not by URG.", metavar="NAME"),
+    ] = None,
     flame: Annotated[bool, typer.Option("--flame", help="Write a flame graph when done.")] = False,
 ) -> None:
     """Run a program and record where its time and memory go."""
@@ -77,7 +81,7 @@ def record(
         raise UsageError("give either a command, as in `record -- ./server`, or --pid PID")
     if detach and (command or flame):
         raise UsageError("--detach goes with --pid, and not with a command or --flame")
-    options = Options.parse(events, interval, duration, depth, not no_children, max_age, max_size)
+    options = Options.parse(events, interval, duration, depth, not no_children, max_age, max_size, signal)
     library = find_library()
     # Only now, since it needs modules that other systems lack.
     from jfrtool.recorder import launch

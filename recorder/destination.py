@@ -14,7 +14,7 @@ from jfrtool.recorder.parts import PART_NAMES, join_parts, parts_folder, remove_
 from jfrtool.recorder.run import SUFFIX, Run
 
 _LONGEST_PATH = 4000  # the sampler's limit
-_PATIENCE_S = 3  # for processes that outlive the command; they look four times a second
+_PATIENCE_S = 3  # for processes that outlive the command; they look twice a second
 
 
 class Destination:

@@ -31,6 +31,7 @@ def record(
     children: bool = True,
     max_age: str | None = None,
     max_size: str | int | None = None,
+    signal: str | int | None = None,
 ) -> Recorder:
     """Record this process for the length of a `with` block.
 
@@ -44,6 +45,7 @@ def record(
         children,
         None if max_age is None else str(max_age),
         None if max_size is None else str(max_size),
+        None if signal is None else str(signal),
     )
     return Recorder(Path(path), options)
 

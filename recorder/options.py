@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+import signal
+import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +14,7 @@ from jfrtool.recorder.events import Event, parse_events, parse_time_ns
 
 MAX_DEPTH = 65536
 
+_SIGNALS = "URG", "WINCH", "PROF", "VTALRM", "USR1", "USR2"
 _SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) *(?:([kmg])(b|ib)?|b)?", re.IGNORECASE)
 
 
@@ -23,6 +26,7 @@ class Options(NamedTuple):
     follows_children: bool
     max_age_ns: int | None = None
     max_size: int | None = None
+    signal: int | None = None
 
     @classmethod
     def parse(
@@ -34,6 +38,7 @@ class Options(NamedTuple):
         follows_children: bool,
         max_age: str | None = None,
         max_size: str | None = None,
+        signal: str | None = None,
     ) -> Options:
         chosen = parse_events(events)
         if not 1 <= depth <= MAX_DEPTH:
@@ -46,6 +51,7 @@ class Options(NamedTuple):
             follows_children,
             None if max_age is None else parse_time_ns("maximum age", max_age, "1s", "3650d"),
             None if max_size is None else _parse_max_size(max_size),
+            None if signal is None else _parse_signal(signal),
         )
 
     @property
@@ -63,6 +69,7 @@ class Options(NamedTuple):
             "max-age": self.max_age_ns,
             "max-size": self.max_size,
             "children": int(self.follows_children),
+            "signal": self.signal,
         }
         items = [*(("event", each) for each in self.events), *numbers.items()]
         return ",".join(f"{name}={value}" for name, value in items if value is not None)
@@ -85,3 +92,15 @@ def _parse_max_size(text: str) -> int:
         if 64_000 <= size <= 10**12:
             return size
     raise UsageError(f"the maximum size must be from 64kB to 1000GB, such as 100MB, not '{text}'")
+
+
+def _parse_signal(text: str) -> int:
+    if sys.platform != "linux":
+        raise UsageError("recording needs Linux")
+    named = {name: int(signal.Signals[f"SIG{name}"]) for name in _SIGNALS}
+    numbers = *named.values(), *range(signal.SIGRTMIN, signal.SIGRTMAX + 1)
+    spellings = named | {str(number): number for number in numbers}
+    if number := spellings.get(text.upper().removeprefix("SIG")):
+        return number
+    real_time = f"from {signal.SIGRTMIN:d} to {signal.SIGRTMAX:d}"
+    raise UsageError(f"the signal must be {', '.join(_SIGNALS)} or {real_time}, not '{text}'")

@@ -156,6 +156,13 @@ FOR_THE_COMMAND const char *jfrtool_private_perf_name(size_t index) {
 FOR_THE_COMMAND int jfrtool_private_perf_check(const char *name, char *reason, size_t capacity) {
     PerfAttributes attributes = {.type = PERF_TYPE_SOFTWARE, .sample_period = 1000000};
     if (strcmp(name, "cpu-clock") == 0) return perf_choose_mode(&attributes, reason, capacity);
+    if (strcmp(name, "cpu") == 0) {
+        int error = perf_try(&attributes);
+        *reason = 0;
+        if (error) perf_explain(&attributes, error, reason, capacity);
+        attributes.exclude_kernel = true;
+        return !error || !perf_try(&attributes);
+    }
     return perf_is_name(name) ? check(name, reason, capacity) : -1;
 }
 

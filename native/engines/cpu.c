@@ -2,13 +2,13 @@
 //
 // Each thread has a timer. For rates above the kernel's tick it also has a perf event, which keeps
 // the timer at bay for as long as its own samples keep up with the thread's clock. So the timer
-// covers whatever the event misses: above all kernel mode, where that may not be counted.
+// covers whatever the event misses: above all kernel mode, which only `cpu-clock` counts.
 #include "sampler/platform.h"
 #if HAS_SAMPLER
 
 #include "engines/cpu_timer.h"
 #include "engines/engines.h"
-#include "engines/perf_alarms.h"
+#include "engines/kernel_chains.h"
 #include "sampler/collector.h"
 #include "sampler/kernel.h"
 #include "sampler/procfs.h"
@@ -19,6 +19,7 @@ typedef struct {
     uint64_t origin_ns;       // the thread's clock when the watch began
     _Atomic uint64_t expired; // intervals that the timer has reported
     _Atomic uint64_t settled; // intervals that were sampled or counted as lost
+    atomic_bool is_late;      // its signal is blocked, and will come at a wrong stack
     // The rest is the handler's.
     uint64_t perf_ns, postponed_ns; // the thread's clock at the last perf sample, and postponement
     uint64_t user_ns;               // its time in user mode at the timer's last signal
@@ -27,8 +28,8 @@ typedef struct {
 static struct {
     Account *accounts;
     uint64_t interval_ns;
-    PerfSource perf;
-    bool uses_perf;
+    PerfSource perf, chains;
+    bool uses_perf, uses_chains;
     uint64_t explained_ns;      // used before the start, or during watches that have ended
     uint64_t watched_ns;        // used during those that go on, as a review adds it up
     uint64_t unwatched_samples; // counted so far
@@ -83,19 +84,23 @@ static const clockid_t own_user_clock = (clockid_t)(~0U << 3 | 5);
 
 // Time in kernel mode belongs to a stack at which a tick found the thread there. The kernel charges
 // each tick to one mode, so the user time tells; a long system call shows as a gap in the samples.
-static bool tick_was_in_kernel(Account *account, uint64_t now) {
+static bool tick_was_in_kernel(Account *account, bool has_event, uint64_t now) {
     uint64_t before_ns = account->user_ns;
     account->user_ns = clock_ns(own_user_clock);
     return account->user_ns == before_ns ||
-           now - account->perf_ns > kernel_tick_ns() + cpu.interval_ns;
+           (has_event && account->perf_ns &&
+            now - account->perf_ns > kernel_tick_ns() + cpu.interval_ns);
 }
 
-static void take_what_perf_missed(Account *account, bool has_event, const ucontext_t *context) {
+static void take_what_perf_missed(Account *account, bool has_event, const Delivery *delivery) {
     enum { MOST_TICKS_OVERDUE = 16 };
     uint64_t now = clock_ns(CLOCK_THREAD_CPUTIME_ID), due = cpu_timer_due(&account->timer, now);
-    if (!has_event || tick_was_in_kernel(account, now) ||
-        overdue_ns(account, due) > MOST_TICKS_OVERDUE * kernel_tick_ns() + cpu.interval_ns)
-        sample(settle(account, due), context);
+    bool is_in_kernel = tick_was_in_kernel(account, has_event, now);
+    if (is_in_kernel && cpu.uses_chains && delivery->context)
+        kernel_chains_sample(&cpu.chains, delivery, settle(account, due), cpu.interval_ns);
+    else if (is_in_kernel || !has_event || !account->perf_ns ||
+             overdue_ns(account, due) > MOST_TICKS_OVERDUE * kernel_tick_ns() + cpu.interval_ns)
+        sample(settle(account, due), delivery->context);
 }
 
 static bool take(Watcher *watcher, const Delivery *delivery) {
@@ -107,8 +112,11 @@ static bool take(Watcher *watcher, const Delivery *delivery) {
     Account *account = &cpu.accounts[expiry.slot];
     if (!timer_has_id(account->timer.handle, expiry.handle)) return true;
     account->expired += expiry.intervals;
-    if (cpu.uses_perf)
-        take_what_perf_missed(account, hits, delivery->context);
+    if (atomic_exchange(&account->is_late, false))
+        sample(settle(account, cpu_timer_due(&account->timer, clock_ns(CLOCK_THREAD_CPUTIME_ID))),
+               NULL);
+    else if (cpu.uses_perf)
+        take_what_perf_missed(account, hits, delivery);
     else
         sample(settle(account, account->expired), delivery->context);
     return true;
@@ -120,6 +128,7 @@ static void begin(Watcher *watcher, const Watched *thread) {
     *account = (Account){.timer.handle = -1, .origin_ns = thread->cpu_ns};
     cpu_timer_arm(&account->timer, TIMER_OF_CPU, thread, cpu.interval_ns);
     if (cpu.uses_perf) perf_alarm_request(&cpu.perf, thread);
+    if (cpu.uses_chains) perf_alarm_request(&cpu.chains, thread);
 }
 
 // Samples that are merely late, as during a long system call, will come at the right stack. Those
@@ -127,6 +136,7 @@ static void begin(Watcher *watcher, const Watched *thread) {
 static void write_off(Account *account, uint64_t cpu_ns, bool is_blocked, bool is_ending) {
     bool is_armed = account->timer.handle >= 0;
     if (is_armed && !is_blocked && !is_ending) return;
+    if (is_blocked) account->is_late = true;
     Loss cause = !is_armed ? LOSS_NO_TIMER : is_blocked ? LOSS_SIGNAL_BLOCKED : LOSS_THREAD_END;
     count_loss(cause, settle(account, cpu_timer_due(&account->timer, cpu_ns)));
 }
@@ -145,6 +155,7 @@ static void end(Watcher *watcher, const Watched *thread, WatchEnd why, const sig
     Account *account = &cpu.accounts[thread->slot];
     uint64_t used_ns = thread->cpu_ns - account->origin_ns;
     if (cpu.uses_perf) perf_alarm_close(&cpu.perf, thread->slot);
+    if (cpu.uses_chains) perf_alarm_close(&cpu.chains, thread->slot);
     if (why == END_OF_THREAD) {
         write_off(account, thread->cpu_ns, sigismember(mask, threads_signal()), false);
         close_account(account, used_ns);
@@ -193,12 +204,14 @@ static bool claims(const char *event) {
     return strcmp(event, "cpu") == 0 || strcmp(event, "cpu-clock") == 0;
 }
 
-static bool start_perf(void) {
+static bool start_perf(bool may_trap) {
     char reason[200];
+    cpu.perf.shuns_traps = !may_trap;
     cpu.perf.name = "cpu's perf event";
     cpu.perf.attributes = (PerfAttributes){.type = PERF_TYPE_SOFTWARE,
                                            .config = PERF_COUNT_SW_CPU_CLOCK,
-                                           .sample_period = cpu.interval_ns};
+                                           .sample_period = cpu.interval_ns,
+                                           .exclude_kernel = !may_trap};
     if (perf_choose_mode(&cpu.perf.attributes, reason, sizeof reason))
         return perf_source_start(&cpu.perf);
     add_warning("cpu falls back to timers, which take at most %u different stacks a second: %s",
@@ -216,13 +229,18 @@ static void start(const EventRequest *request, const Options *options) {
         return;
     }
     cpu.interval_ns = request->interval ? request->interval : options->interval_ns;
-    bool wants_perf = cpu.interval_ns < kernel_tick_ns() || strcmp(request->name, "cpu") != 0;
-    cpu.uses_perf = wants_perf && start_perf();
+    bool is_cpu_clock = strcmp(request->name, "cpu-clock") == 0;
+    cpu.uses_perf =
+        (is_cpu_clock || cpu.interval_ns < kernel_tick_ns()) && start_perf(is_cpu_clock);
+    cpu.uses_chains =
+        cpu.uses_perf && cpu.perf.attributes.exclude_kernel && kernel_chains_start(&cpu.chains);
     open_books();
     threads_add_watcher(&watcher);
     engines_describe(TYPE_EXECUTION_SAMPLE, "event", "cpu");
     engines_describe(TYPE_EXECUTION_SAMPLE, "engine",
-                     cpu.uses_perf ? perf_engine_name(&cpu.perf) : "timer");
+                     cpu.uses_chains ? "perf"
+                     : cpu.uses_perf ? perf_engine_name(&cpu.perf)
+                                     : "timer");
     engines_describe_number(TYPE_EXECUTION_SAMPLE, "interval", cpu.interval_ns);
 }
 

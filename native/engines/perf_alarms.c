@@ -20,8 +20,6 @@
 
 // The kernel counts these against the limit on locked memory.
 enum { USER_RING_SIZE = 4 << 10, KERNEL_RING_SIZE = 16 << 10 };
-// The words of a record, after its header.
-enum { RECORD_COUNT = 1, RECORD_DEPTH, RECORD_CHAIN };
 enum { TRAP_TAG = 0x4a465250, ECHO_FD = -0x4a46 };
 
 enum {
@@ -45,7 +43,7 @@ struct PerfAlarm {
 };
 
 static struct {
-    PerfSource *_Atomic sources[MOST_EVENTS];
+    PerfSource *_Atomic sources[MOST_EVENTS + 1]; // cpu can have two
     atomic_size_t count;
     atomic_bool is_stopped;
     _Atomic uint64_t used_fds; // a bit for each, modulo 64: they come back with the signals
@@ -140,6 +138,7 @@ static uint64_t record_after(const PerfAlarm *alarm, uint64_t position) {
 
 // Calls no function of libc's, since a breakpoint may be on it.
 static void find_hits(const PerfSource *source, PerfAlarm *alarm) {
+    if (source->is_silent) return;
     alarm->newest = perf_ring_head(&alarm->ring);
     alarm->hits.records = alarm->hits.periods = 0;
     for (uint64_t position = record_from(alarm, alarm->newest); position != alarm->taken;
@@ -243,7 +242,7 @@ static void use_traps(void) {
 static int direct_signal(int fd, pid_t tid) {
     perf.used_fds |= UINT64_C(1) << fd % 64;
     bool is_done = fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) == 0 &&
-                   fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETFL, O_ASYNC) == 0;
+                   fcntl(fd, F_SETSIG, threads_signal()) == 0 && fcntl(fd, F_SETFL, O_ASYNC) == 0;
     return is_done ? 0 : errno;
 }
 
@@ -251,12 +250,13 @@ static int direct_signal(int fd, pid_t tid) {
 static const char *open_event(const PerfSource *source, PerfAlarm *alarm, char *text,
                               size_t capacity) {
     PerfAttributes attributes = source->attributes;
-    // Real-time signals queue up while they are blocked, and at their limit become a deadly SIGIO.
-    bool traps = !attributes.exclude_kernel || threads_signal() != SIGURG;
-    if (traps && !perf.uses_traps) {
-        if (obstacle_to_traps()) return "the program handles SIGURG";
-        use_traps();
-    }
+    // Any other signal could kill: one that is pending outlasts exec, and real-time ones queue up
+    // while they are blocked, and at their limit become SIGIO.
+    bool traps = !source->is_silent &&
+                 (!attributes.exclude_kernel || !signal_is_ignored_by_default(threads_signal()));
+    if (traps && (source->shuns_traps || (!perf.uses_traps && obstacle_to_traps())))
+        return "it needs the signal URG, which the program may be using, or `--signal WINCH`";
+    if (traps && !perf.uses_traps) use_traps();
     attributes.disabled = true;
     attributes.sigtrap = attributes.remove_on_exec = traps;
     attributes.sig_data = traps ? TRAP_TAG : 0;
@@ -268,7 +268,7 @@ static const char *open_event(const PerfSource *source, PerfAlarm *alarm, char *
     }
     const char *problem = NULL;
     size_t size = attributes.exclude_kernel ? USER_RING_SIZE : KERNEL_RING_SIZE;
-    if (!traps && direct_signal(fd, alarm->tid))
+    if (!traps && !source->is_silent && direct_signal(fd, alarm->tid))
         problem = strerror(errno);
     else if (perf_ring_map(&alarm->ring, fd, &attributes, size))
         problem = "locked memory has run out; raise `ulimit -l`";
@@ -326,7 +326,7 @@ bool perf_source_start(PerfSource *source) {
     for (uint32_t slot = 0; slot < source->length; slot++)
         source->alarms[slot] = (PerfAlarm){.state = ALARM_CLOSED};
     source->length = 0;
-    if (!source->attributes.exclude_kernel) use_traps();
+    if (!source->attributes.exclude_kernel && !source->is_silent) use_traps();
     signals_hide_blocks(0);
     perf.sources[perf.count] = source;
     perf.count++;
@@ -382,7 +382,11 @@ const PerfHits *perf_hits(const PerfSource *source, uint32_t slot) {
     return is_handled ? &source->alarms[slot].hits : NULL;
 }
 
-static void add_kernel_frames(const PerfRing *ring, uint64_t position, Stack *stack) {
+const PerfRing *perf_handled_ring(const PerfSource *source, uint32_t slot) {
+    return perf_hits(source, slot) ? &source->alarms[slot].ring : NULL;
+}
+
+void perf_add_kernel_frames(const PerfRing *ring, uint64_t position, Stack *stack) {
     uint64_t depth = perf_ring_word(ring, position, RECORD_DEPTH);
     for (size_t index = 0; index < depth && index < ring->size / 4 / sizeof depth; index++) {
         uint64_t address = perf_ring_word(ring, position, RECORD_CHAIN + index);
@@ -409,7 +413,7 @@ void perf_sample(const PerfSource *source, uint32_t slot, uint64_t count, const 
             weighed.repeats = share;
         Capture capture;
         if (!share || !capture_begin(&capture, &weighed)) continue;
-        add_kernel_frames(&alarm->ring, position, capture.stack);
+        perf_add_kernel_frames(&alarm->ring, position, capture.stack);
         capture_walk(&capture, &(WalkedThread){capture.sample->tid, context, true});
         if (text) capture_add_text(&capture, text, SIZE_MAX);
         capture_submit(&capture);

@@ -3,13 +3,15 @@
 // An event that counts user mode only sends the sampling signal. With kernel mode that could come
 // as the thread is about to sleep, so such an event sends SIGTRAP, which the kernel holds back
 // until the thread returns to user mode. Either way the handler finds the thread's stack as it was
-// at the event, and the kernel's frames in a ring.
+// at the event, and the kernel's frames in a ring. SIGTRAP kills a program that resets its action
+// past libc, so `cpu` does without it; see kernel_chains.h.
 //
 // The writer opens the events and keeps only their mappings, so the program sees no descriptor.
 #pragma once
 
 #include "engines/perf_event.h"
 #include "sampler/threads.h"
+#include "unwind/stack.h"
 #include "writer/recording.h"
 
 typedef struct PerfAlarm PerfAlarm;
@@ -18,6 +20,8 @@ typedef struct PerfAlarm PerfAlarm;
 typedef struct {
     const char *name;
     PerfAttributes attributes;
+    bool is_silent;   // it only fills its ring
+    bool shuns_traps; // where it would need them, threads go without it
     PerfAlarm *alarms;
     _Atomic uint32_t length;
     atomic_bool has_requests;
@@ -47,6 +51,9 @@ uint64_t perf_alarm_review(PerfSource *source, const Watched *thread, bool is_en
 
 // The rest is for signal handlers.
 
+// The words of a record, after its header.
+enum { RECORD_COUNT = 1, RECORD_DEPTH, RECORD_CHAIN };
+
 // What the calling thread's event did before this signal.
 typedef struct {
     uint32_t records;
@@ -62,6 +69,8 @@ bool perf_is_own_signal(const siginfo_t *info);
 
 // Null if the calling thread has no such event open.
 const PerfHits *perf_hits(const PerfSource *source, uint32_t slot);
+const PerfRing *perf_handled_ring(const PerfSource *source, uint32_t slot);
+void perf_add_kernel_frames(const PerfRing *ring, uint64_t position, Stack *stack);
 // Spreads `count` samples over the records, each with its kernel frames. `event` is repeated for
 // each, or if it has a `text`, its first value is multiplied.
 void perf_sample(const PerfSource *source, uint32_t slot, uint64_t count, const Sample *event,

@@ -16,8 +16,8 @@
 #include "sampler/shortfalls.h"
 #include "sampler/writer_thread.h"
 
-// How far behind the file a batch may be.
-static const uint64_t batch_ns = 400 * NS_PER_MS;
+// A batch that is younger waits for the next round.
+static const uint64_t batch_ns = 300 * NS_PER_MS;
 // A thread that hardly runs would owe for long, so after this it pays with its blocked stack.
 static const uint64_t credit_ns = 250 * NS_PER_MS;
 // The timer and the writer disagree by chance. More than this means that the writer, short of a
@@ -170,7 +170,7 @@ static void gather(Recording *recording, bool is_ending) {
     Idler *idlers = wall.idlers;
     uint64_t now = now_ns();
     for (uint32_t slot = 0; idlers && slot < wall.length; slot++)
-        if (is_ending || idlers[slot].first_ns + batch_ns < now)
+        if (is_ending || recording->is_awaited || idlers[slot].first_ns + batch_ns < now)
             idler_flush(&idlers[slot], recording);
 }
 

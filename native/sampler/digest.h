@@ -16,14 +16,23 @@ static inline uint64_t scramble(uint64_t value) {
     return value ^ value >> 32;
 }
 
+static inline Digest digest_pair(Digest digest, uint64_t first, uint64_t second) {
+    uint64_t low = scramble(digest.low ^ first) + digest.high;
+    return (Digest){low, scramble(digest.high + second + 1) ^ low};
+}
+
 static inline Digest digest_number(Digest digest, uint64_t number) {
-    uint64_t low = scramble(digest.low ^ number) + digest.high;
-    return (Digest){low, scramble(digest.high + number + 1) ^ low};
+    return digest_pair(digest, number, number);
 }
 
 static inline Digest digest_bytes(Digest digest, const void *bytes, size_t size) {
     uint64_t word;
     size_t at = 0;
+    // Two words at a time, since each step waits for the one before.
+    for (uint64_t pair[2]; at + sizeof pair <= size; at += sizeof pair) {
+        memcpy(pair, (const char *)bytes + at, sizeof pair);
+        digest = digest_pair(digest, pair[0], pair[1]);
+    }
     for (; at + sizeof word <= size; at += sizeof word) {
         memcpy(&word, (const char *)bytes + at, sizeof word);
         digest = digest_number(digest, word);

@@ -21,7 +21,7 @@ DECLARE_HOOK(sigwaitinfo);
 DECLARE_HOOK(sigtimedwait);
 
 static bool is_borrowed(int number) {
-    return signals_is_borrowed(number) && session_is_here();
+    return signals_is_borrowed(number) && (session_is_here() || session_guards_trap());
 }
 
 // For each signal, those that were added to its handler's mask: a bit for each number, from one.

@@ -12,10 +12,13 @@
 #include "sampler/run.h"
 
 // How far behind the file can be, and how long an order or a new thread can go unnoticed.
-static const uint64_t round_ns = 250 * NS_PER_MS;
+static const uint64_t usual_round_ns = 500 * NS_PER_MS;
+// While a process is young, most of its threads and libraries are new.
+static const uint64_t youth_ns = NS_PER_SECOND;
 
 static struct {
     JournalPlan plan;
+    uint64_t began_ns;
     bool is_open, has_content;
     Failure failure;
     DumpRequest *_Atomic dump;
@@ -23,6 +26,7 @@ static struct {
 
 void journal_begin(const JournalPlan *plan) {
     journal.plan = *plan;
+    journal.began_ns = now_ns();
     journal.is_open = journal.has_content = false;
     journal.failure.code = 0;
     journal.dump = NULL;
@@ -102,6 +106,7 @@ static bool take(JournalStep step) {
         plan->recording->subject.warn("%s outlived the command, and is recorded only so far",
                                       process_name());
     bool is_over = is_run_over || is_orphan || step >= JOURNAL_STOPS;
+    plan->recording->is_awaited = dump || run_has_new_order();
     // What was gathered belongs to the time before the order.
     bool is_written = write_out(is_over || step != JOURNAL_GOES_ON);
     set_paused(order == ORDER_PAUSE);
@@ -114,8 +119,16 @@ static bool take(JournalStep step) {
     return is_written && !is_over;
 }
 
+// A flight recording keeps to its limits only as closely as its writes are small.
+static uint64_t next_round_ns(void) {
+    const Options *options = journal.plan.options;
+    uint64_t now = now_ns();
+    bool is_brisk = now - journal.began_ns < youth_ns || options->max_age_ns || options->max_size;
+    return now + (is_brisk ? usual_round_ns / 2 : usual_round_ns);
+}
+
 uint64_t journal_round(JournalStep step) {
-    uint64_t next_ns = now_ns() + round_ns, until_ns = journal.plan.options->until_ns;
+    uint64_t next_ns = next_round_ns(), until_ns = journal.plan.options->until_ns;
     if ((journal.is_open || open_files()) && take(step))
         return next_ns < until_ns ? next_ns : until_ns;
     journal_forget();

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -102,6 +103,25 @@ static bool set_file(Options *options, const char *path, Failure *failure) {
     return true;
 }
 
+// Only those that mean nothing to the kernel or to libc.
+static bool set_signal(Options *options, const char *text, Failure *failure) {
+    static const struct {
+        const char *name;
+        uint64_t number;
+    } known[] = {{"URG", SIGURG},       {"WINCH", SIGWINCH}, {"PROF", SIGPROF},
+                 {"VTALRM", SIGVTALRM}, {"USR1", SIGUSR1},   {"USR2", SIGUSR2}};
+    const char *name = strncmp(text, "SIG", 3) == 0 ? text + 3 : text;
+    uint64_t number = amount_or(text, AMOUNT_COUNT, 0);
+    options->signal = number >= (uint64_t)SIGRTMIN && number <= (uint64_t)SIGRTMAX ? number : 0;
+    for (size_t index = 0; index < LENGTH(known); index++)
+        if (known[index].number == number || strcmp(known[index].name, name) == 0)
+            options->signal = known[index].number;
+    return options->signal ||
+           fail(failure, EINVAL,
+                "signal must be URG, WINCH, PROF, VTALRM, USR1, USR2 or from %d to %d, not '%s'",
+                SIGRTMIN, SIGRTMAX, text);
+}
+
 static bool parse_item(Options *options, char *name, bool *is_among_events, Failure *failure) {
     char *value = split(name), nothing[] = "";
     bool may_be_event = *is_among_events;
@@ -110,14 +130,16 @@ static bool parse_item(Options *options, char *name, bool *is_among_events, Fail
         if (strcmp(name, number->name) == 0)
             return parse_number(number, value ? value : "", field(options, number), failure);
     if (strcmp(name, "file") == 0) return set_file(options, value ? value : "", failure);
+    if (strcmp(name, "signal") == 0) return set_signal(options, value ? value : "", failure);
     if (strcmp(name, "event") == 0) {
         name = value ? value : nothing;
         value = split(name);
     } else if (!may_be_event) {
-        return fail(failure, EINVAL,
-                    "there is no option '%s': they are file, event, interval, duration, depth, "
-                    "max-age, max-size and children, and a comma in a path is written twice",
-                    name);
+        return fail(
+            failure, EINVAL,
+            "there is no option '%s': they are file, event, interval, duration, depth, "
+            "max-age, max-size, children and signal, and a comma in a path is written twice",
+            name);
     }
     *is_among_events = true;
     return add_event(options, name, value, failure);
@@ -196,6 +218,7 @@ void options_format(const Options *options, char text[OPTIONS_TEXT_SIZE]) {
     for (const Number *number = numbers; number < numbers + LENGTH(numbers); number++)
         if (*field(options, number) || !number->least)
             text += sprintf(text, "%s=%" PRIu64 ",", number->name, *field(options, number));
+    if (options->signal) text += sprintf(text, "signal=%" PRIu64 ",", options->signal);
     text = stpcpy(text, "file=");
     for (const char *each = options->file; *each; *text++ = *each++)
         if (*each == ',') *text++ = ',';

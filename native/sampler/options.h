@@ -27,6 +27,7 @@ typedef struct {
     uint64_t depth;
     uint64_t duration_ns, max_age_ns, max_size; // zero for no limit
     uint64_t follows_children;
+    uint64_t signal; // zero for the sampler's own choice
     uint64_t chunk_size;
     // The first process settles these for all the others.
     uint64_t until_ns;        // on CLOCK_MONOTONIC

@@ -146,10 +146,13 @@ Order run_read_order(void) {
     return (Order)(run.state.order % ORDER_KINDS);
 }
 
+bool run_has_new_order(void) {
+    return run.state.order / ORDER_KINDS > run.confirmed;
+}
+
 void run_confirm_order(void) {
-    uint64_t number = run.state.order / ORDER_KINDS;
-    if (number <= run.confirmed) return;
-    run.confirmed = number;
+    if (!run_has_new_order()) return;
+    uint64_t number = run.confirmed = run.state.order / ORDER_KINDS;
     int fd = kept_descriptor(&run.file);
     lock_file(fd);
     lock_bytes(fd, F_UNLCK, FIRST_ORDER_BYTE, (off_t)number);

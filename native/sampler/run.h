@@ -38,6 +38,7 @@ int run_join(const Options *options);
 void run_leave(void);
 
 Order run_read_order(void);
+bool run_has_new_order(void);
 void run_confirm_order(void);
 // Whether `jfrtool record` has ended the run without an order, as its command has ended.
 bool run_is_abandoned(void);

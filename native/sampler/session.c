@@ -33,8 +33,9 @@ typedef struct {
 } Tables;
 
 static struct {
-    _Atomic pid_t pid; // zero while there is no session
-    pid_t last_pid;    // whose threads the parts know of
+    _Atomic pid_t pid;         // zero while there is no session
+    pid_t last_pid;            // whose threads the parts know of
+    _Atomic pid_t guarded_pid; // while only the hooks for signals are left in place
     Options options;
     Origin origin;
     Tables *tables;
@@ -76,8 +77,12 @@ static JournalStep next_step(void) {
 // The program's last thread can end past libc: by a raw system call, or killed by a seccomp filter.
 // The writer would then keep the process alive, and deaf to signals.
 static void exit_if_left_over(void) {
+    // Far cheaper than asking /proc, and the clock of a main thread that has ended stands still.
+    static uint64_t main_cpu_ns;
+    uint64_t before_ns = main_cpu_ns;
+    main_cpu_ns = clock_ns(thread_cpu_clock(getpid()));
     int status;
-    if (!procfs_caller_is_left_over(&status)) return;
+    if (main_cpu_ns != before_ns || !procfs_caller_is_left_over(&status)) return;
     journal_round(is_whole_run() ? JOURNAL_ENDS_RUN : JOURNAL_MAY_END);
     _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
 }
@@ -197,7 +202,8 @@ static bool begin(Origin origin, Failure *failure) {
         return false;
     }
     crashes_start();
-    signals_borrow(&(SignalClient){real_sigaction, session_take_signal, threads_change_signal});
+    signals_borrow(&(SignalClient){real_sigaction, session_take_signal, threads_change_signal},
+                   (int)session.options.signal);
     threads_start(signals_sampling_signal(), origin.counted_cpu_ns, on_last_thread_exit);
     engines_start(&session.options);
     session.pid = getpid();
@@ -220,13 +226,20 @@ static void return_signals(void) {
     signals_return();
 }
 
+// A trap cannot be called off, so SIGTRAP's action must stay out of the program's reach.
+static void remove_hooks(void) {
+    hooks_remove();
+    session.guarded_pid = signals_is_borrowed(SIGTRAP) ? getpid() : 0;
+    if (session.guarded_pid) patch_apply(&signal_hooks, 1);
+}
+
 static void end(JournalStep step) {
     session.stop = step;
     writer_thread_stop();
     stop_sampling();
     session.pid = 0;
     return_signals();
-    hooks_remove();
+    remove_hooks();
     free_tables();
 }
 
@@ -241,9 +254,10 @@ static bool start(const Options *options, Origin origin, Failure *failure) {
         return_signals();
     }
     session.options = *options;
+    if (session.guarded_pid) hooks_remove();
     bool is_fully_hooked = hooks_install(options), has_other_threads = procfs_thread_count() > 1;
     if (!begin(origin, failure)) {
-        hooks_remove();
+        remove_hooks();
         return false;
     }
     if (!is_fully_hooked)
@@ -305,6 +319,10 @@ bool session_dump(const char *path, Failure *failure) {
 
 bool session_is_here(void) {
     return session.pid && session.pid == getpid();
+}
+
+bool session_guards_trap(void) {
+    return session.guarded_pid && session.guarded_pid == getpid();
 }
 
 const Options *session_options(void) {

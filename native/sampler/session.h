@@ -24,6 +24,8 @@ bool session_dump(const char *path, Failure *failure);
 
 // False in a child that has not started a session of its own, as after vfork. Signal-safe.
 bool session_is_here(void);
+// The session has ended, but a thread that still sleeps may have a trap coming. Signal-safe.
+bool session_guards_trap(void);
 // Signal-safe.
 const Options *session_options(void);
 

@@ -21,6 +21,7 @@ enum { FIRST_CHOICE, SECOND_CHOICE, TRAP, LOAN_COUNT };
 
 static Loan loans[LOAN_COUNT];
 static SignalClient client;
+static bool may_move;
 static void (*suspend_traps)(bool is_suspended);
 static THREAD_LOCAL volatile unsigned hidden_blocks; // a bit for each loan
 
@@ -122,7 +123,8 @@ __attribute__((noinline)) static void pass_on(Loan *loan, siginfo_t *info, ucont
         send_again(info);
     } else if (is_handled(action)) {
         run_program_handler(loan, info, context);
-    } else if ((action->sa_handler == SIG_DFL && signal != SIGURG) || is_from_instruction(info)) {
+    } else if ((action->sa_handler == SIG_DFL && !signal_is_ignored_by_default(signal)) ||
+               is_from_instruction(info)) {
         client.set_action(signal, &(struct sigaction){0}, NULL);
         send_again(info);
     }
@@ -168,15 +170,17 @@ static void borrow(Loan *loan, int signal) {
 }
 
 static bool move_if_needed(void) {
-    if (loans[SECOND_CHOICE].number || !is_handled(program_action(loans))) return false;
+    if (!may_move || loans[SECOND_CHOICE].number || !is_handled(program_action(loans)))
+        return false;
     // The very last ones are the favourites of other tools.
     borrow(&loans[SECOND_CHOICE], SIGRTMAX - 4);
     return true;
 }
 
-void signals_borrow(const SignalClient *borrower) {
+void signals_borrow(const SignalClient *borrower, int chosen) {
     client = *borrower;
-    borrow(&loans[FIRST_CHOICE], SIGURG);
+    may_move = !chosen;
+    borrow(&loans[FIRST_CHOICE], chosen ? chosen : SIGURG);
     move_if_needed();
     if (loans[TRAP].number) borrow(&loans[TRAP], SIGTRAP);
     signals_hide_blocks(0);
@@ -195,7 +199,8 @@ static bool is_for_samples(const Loan *loan) {
 // hook sees it, and a hidden block that had gone stale would keep its signals from it. That does
 // not hold for traps, which reach their handler whatever is hidden.
 static bool may_hide(const Loan *loan) {
-    return is_for_samples(loan) && (loan == &loans[TRAP] || !is_handled(program_action(loan)));
+    return loans[FIRST_CHOICE].number && is_for_samples(loan) &&
+           (loan == &loans[TRAP] || !is_handled(program_action(loan)));
 }
 
 static void hide_blocks(void) {
@@ -224,6 +229,7 @@ void signals_return(void) {
     }
     reveal_blocks();
     loans[FIRST_CHOICE].number = loans[SECOND_CHOICE].number = 0;
+    may_move = false;
     if (!keeps_trap) loans[TRAP].number = 0;
 }
 

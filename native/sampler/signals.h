@@ -6,7 +6,8 @@
 // noted: it is "hidden", and made real if a signal of the program's own arrives.
 //
 // A program that handles SIGURG (Go preempts with it) would lose some of its own, since a pending
-// sample absorbs them. Sampling then moves to a real-time signal, borrowed in the same way.
+// sample absorbs them. Sampling then moves to a real-time signal, borrowed in the same way. A
+// signal that the user has chosen takes SIGURG's place, and sampling never moves from it.
 //
 // Perf events that count kernel mode can only send SIGTRAP, which kills by default. So that is
 // borrowed too while they run, and no way of setting its action may get past the hooks.
@@ -28,9 +29,15 @@ typedef struct {
     void (*on_move)(int signal);
 } SignalClient;
 
-void signals_borrow(const SignalClient *client);
+static inline bool signal_is_ignored_by_default(int signal) {
+    return signal == SIGURG || signal == SIGWINCH;
+}
+
+// `chosen` is zero unless the user has named a signal.
+void signals_borrow(const SignalClient *client, int chosen);
 // `suspend` turns the calling thread's traps off, or on again. It runs in signal handlers.
 void signals_borrow_trap(void (*suspend)(bool is_suspended));
+// All but SIGTRAP, if another thread could still have a trap coming.
 void signals_return(void);
 // Takes the signal back if the program has set its action in a way that no hook sees.
 void signals_reclaim(void);

@@ -42,7 +42,7 @@ bool ids_claim(Ids *ids, Digest key, uint32_t chunk, uint32_t *id) {
 
 void ids_forget(Ids *ids) {
     pages_free(ids->slots, ids->capacity * sizeof *ids->slots);
-    *ids = (Ids){.last_id = ids->last_id};
+    *ids = (Ids){.last_id = ids->last_id < MOST_IDS ? ids->last_id : 0};
 }
 
 #endif

@@ -21,5 +21,9 @@ typedef struct {
 // True if `chunk`, numbered from 1, asks for `key` for the first time.
 bool ids_claim(Ids *ids, Digest key, uint32_t chunk, uint32_t *id);
 
-// Frees the memory. Ids that were given are never given again.
+// Far below 2^31, which some readers cannot pass, and far above what neighbouring chunks use: the
+// JDK takes an id to mean in one chunk what it meant in the one before.
+enum { MOST_IDS = 1 << 28 };
+
+// Between chunks: frees the memory. No id is given again until MOST_IDS have been.
 void ids_forget(Ids *ids);

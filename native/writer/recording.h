@@ -73,7 +73,8 @@ typedef struct {
     Pool pools[POOL_STATE + 1];
     Bytes events, joined_pools, name;
     bool is_out_of_memory;
-    bool is_paused; // samples and tallies are dropped
+    bool is_paused;  // samples and tallies are dropped
+    bool is_awaited; // by a dump or a pause, so nothing may be kept back for a later flush
     NamedFrame java_frames[1 << 13];
 } Recording;
 

@@ -29,7 +29,13 @@ def fast():
 def test_ten_thousand_separate_samples_a_second(fast):
     assert settings(fast)["engine"] == "perf"
     assert_both_modes(fast, 0.1)
-    assert instants(fast) > 0.7 * fast.samples
+    assert instants(fast) > 0.35 * fast.samples
+
+
+def test_cpu_clock_has_as_many_in_kernel_mode():
+    recorded = record_clocks("cpu-clock=100us", "uses_both_modes")
+    assert_both_modes(recorded, 0.1)
+    assert instants(recorded) > 0.7 * recorded.samples
 
 
 def test_kernel_frames_continue_the_stack_that_entered_the_kernel(fast):
@@ -37,6 +43,22 @@ def test_kernel_frames_continue_the_stack_that_entered_the_kernel(fast):
     whole = [each for each in stacks.elements() if "in_kernel_mode" in each and "_read_[k]" in each]
     assert len(whole) > 0.8 * fast.under("in_kernel_mode")
     assert all(each.startswith("_start") for each in whole)
+
+
+def test_kernel_frames_go_to_their_own_caller():
+    recorded = record_clocks("cpu=1ms", "reads_two_devices")
+    for caller, own, other in (
+        ("read_zeros", "read_zero", "urandom_read_iter"),
+        ("read_noise", "urandom_read_iter", "read_zero"),
+    ):
+        stacks = {stack: n for stack, n in recorded.stacks.items() if f";{caller};" in stack}
+        assert under(stacks, own)
+        assert not under(stacks, other)
+
+
+def test_cpu_cannot_kill_a_program_that_resets_signals_by_its_own_instruction():
+    recorded = record_clocks("cpu=100us", "resets_actions_by_instruction")
+    assert under(recorded.stacks, "vfs_read")
 
 
 def test_other_readers_agree(fast):
@@ -77,8 +99,9 @@ def test_timers_take_over_when_locked_memory_runs_out():
     assert_both_modes(recorded, 1)
 
 
-def test_a_program_that_blocks_all_signals():
-    assert_both_modes(record_clocks("cpu=1ms", "works_with_signals_blocked"), 1)
+@pytest.mark.parametrize("event", ["cpu", "cpu-clock"])
+def test_a_program_that_blocks_all_signals(event):
+    assert_both_modes(record_clocks(f"{event}=1ms", "works_with_signals_blocked"), 1)
 
 
 @pytest.mark.parametrize(
@@ -86,12 +109,13 @@ def test_a_program_that_blocks_all_signals():
     ["handles_traps", "resets_actions_past_libc", "is_debugged", "execs_past_libc"],
 )
 def test_no_trap_reaches_the_program(scenario):
-    assert record_clocks("cpu=100us", scenario).samples
+    assert record_clocks("cpu-clock=100us", scenario).samples
 
 
-def test_no_trap_is_left_pending_for_the_next_program():
+@pytest.mark.parametrize("event", ["cpu", "cpu-clock"])
+def test_no_signal_is_left_pending_for_the_next_program(event):
     static = build("clocks.c", "-static")
-    recorded = record_clocks("cpu=100us", "execs_with_signals_blocked", static)
+    recorded = record_clocks(f"{event}=100us", "execs_with_signals_blocked", static)
     assert "statically linked" in recorded.done.stderr
 
 
@@ -101,4 +125,4 @@ def test_no_trap_is_left_pending_for_the_next_program():
     ids=" ".join,
 )
 def test_a_trap_of_its_own_still_kills_the_program(scenario):
-    record_clocks("cpu=100us", *scenario, status=128 + signal.SIGTRAP)
+    record_clocks("cpu-clock=100us", *scenario, status=128 + signal.SIGTRAP)

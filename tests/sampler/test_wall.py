@@ -1,14 +1,18 @@
 """Wall samples add up to elapsed time, at the right stacks, and interrupt nothing."""
 
 import re
+import time
 
 import pytest
 
+from jfrtool.recorder.control import connect
+from jfrtool.recorder.run import Order
 from support import peers
 from support.clocks import record_clocks, truth, under
-from support.command import collapsed
+from support.command import collapsed, jfrtool
 from support.confinement import record_as_nobody
-from support.sampling import build, record
+from support.sampling import Recorded, build, record
+from support.serving import under_preload
 
 EVENT = "profiler.WallClockSample"
 
@@ -55,6 +59,20 @@ def test_other_readers_agree(mixed):
     ours = collapsed("--wall", "--raw-names", mixed.path)
     assert peers.jfrconv_stacks(mixed.path, "--wall") == ours
     assert sum(each["samples"] for each in peers.jfr_events(17, mixed.path, EVENT)) == ours.total()
+
+
+def test_a_pause_loses_no_batch(tmp_path):
+    path, dump = tmp_path / "rec.jfr", tmp_path / "dump.jfr"
+    with under_preload(path, "event=wall,max-age=1h,") as server, connect(server.pid) as run:
+        for _ in range(3):
+            run.give(Order.RECORD)
+            server.do("nothing")  # which starts a new batch
+            time.sleep(0.05)
+            asked_ns = time.time_ns()
+            run.give(Order.PAUSE)
+            jfrtool("control", "dump", server.pid, "-o", dump)
+            events = Recorded(dump).recording.events(EVENT)
+            assert max(each.startTime + each.timeSpan for each in events) > asked_ns - 50e6
 
 
 def test_waiting_for_a_cpu_counts():

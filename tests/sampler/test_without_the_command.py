@@ -87,6 +87,7 @@ def test_the_duration_counts_from_the_first_process(tmp_path):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
+        ("signal=SEGV", "signal must be URG"),
         ("intervl=1ms", "there is no option 'intervl'"),
         ("interval=10", "interval must be a time with a unit"),
         ("max-size=1k", "from 64kB"),
@@ -132,6 +133,10 @@ def test_an_early_end_is_said_at_exit():
 def call_api(scenario, options="interval=4ms"):
     program = build("restarts.c", f"-I{ROOT / 'native'}")
     return run(program, scenario, find_library(), options).stdout
+
+
+def test_a_trap_that_outlasts_the_recording_cannot_kill():
+    call_api("resets_the_trap_after_stopping", "event=context-switches")
 
 
 def test_one_thread_starts_another_dumps_and_a_third_stops():

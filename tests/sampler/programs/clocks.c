@@ -316,6 +316,39 @@ SCENARIO(resets_actions_past_libc) {
     in_kernel_mode(150);
 }
 
+// As a runtime does that has no use for libc.
+SCENARIO(resets_actions_by_instruction) {
+    for (long signal = 1; signal < 65; signal++) {
+        long number = SYS_rt_sigaction;
+        register long size __asm__("r10") = 8;
+        if (signal != SIGURG)
+            __asm__ volatile("syscall"
+                             : "+a"(number)
+                             : "D"(signal), "S"((long[4]){0}), "d"(0L), "r"(size)
+                             : "rcx", "r11", "memory");
+    }
+    in_kernel_mode(300);
+}
+
+static char readings[1 << 20];
+
+FRAME void read_zeros(int fd) {
+    CHECK(read(fd, readings, sizeof readings) > 0);
+}
+
+FRAME void read_noise(int fd) {
+    CHECK(read(fd, readings, sizeof readings / 64) > 0);
+}
+
+// Both enter the kernel at one instruction, with one stack pointer.
+SCENARIO(reads_two_devices) {
+    int zeros = open("/dev/zero", O_RDONLY), noise = open("/dev/urandom", O_RDONLY);
+    while (cpu_ms() < 1000) {
+        read_zeros(zeros);
+        read_noise(noise);
+    }
+}
+
 static int has_perf_event(void) {
     static int looks;
     CHECK(++looks < 1000000);

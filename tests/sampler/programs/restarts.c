@@ -83,6 +83,39 @@ SCENARIO(starts_in_a_passing_thread) {
     in_between(50);
 }
 
+static int wakeup[2];
+static _Atomic long sleeper;
+
+static void *sleep_until_woken(void *unused) {
+    sleeper = syscall(SYS_gettid);
+    CHECK(read(wakeup[0], &(char){0}, 1) == 1);
+    return unused;
+}
+
+static int is_sleeper_reading(void) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/task/%ld/syscall", (long)sleeper);
+    FILE *file = fopen(path, "r");
+    char text[32] = "";
+    if (file && !fgets(text, sizeof text, file)) *text = 0;
+    if (file) fclose(file);
+    return strncmp(text, "0 ", 2) == 0;
+}
+
+// Going to sleep is an event, whose trap comes when the thread wakes.
+SCENARIO(resets_the_trap_after_stopping) {
+    load(arguments[0]);
+    CHECK(pipe(wakeup) == 0);
+    for (int each = 0; each < 3; each++) {
+        CHECK(start(arguments[1], NULL) == 0);
+        pthread_t thread = start_thread(sleep_until_woken, NULL);
+        while (!is_sleeper_reading()) usleep(1000);
+        CHECK(stop(NULL) == 0);
+        CHECK(signal(SIGTRAP, SIG_DFL) == SIG_DFL);
+        CHECK(write(wakeup[1], "", 1) == 1 && pthread_join(thread, NULL) == 0);
+    }
+}
+
 static void *work_and_say_so(void *unused) {
     in_new_thread(100);
     printf("done\n");

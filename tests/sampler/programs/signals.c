@@ -54,7 +54,6 @@ static void set_raw_mask(uint64_t mask) {
 SCENARIO(blocks_past_libc) {
     set_raw_mask(~UINT64_C(0));
     unseen(1000);
-    usleep(600000);
     set_raw_mask(0);
     work(300);
 }
