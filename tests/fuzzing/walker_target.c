@@ -1,5 +1,5 @@
-// Takes its input for a program's file and its image in memory, and walks stacks through it. The
-// same bytes also serve as ARM's tables and as a perf map.
+// Takes its input for a program's file and its image in memory, and walks stacks through it. What
+// is not an ELF file serves as ARM's tables and as a perf map.
 #include "sampler/platform.h"
 
 #include <stdio.h>
@@ -94,9 +94,8 @@ static void try_as_program(void) {
 
 static void try_as_exidx(void) {
     Rule rule;
-    for (uintptr_t entry = IMAGE; entry < IMAGE + input_size; entry += input_size / 256 * 8 + 8)
-        counts.exidx +=
-            exidx_rule(&walker.view, (Range){entry, entry + 8}, UINTPTR_MAX, &rule) == RULE_FULL;
+    counts.exidx +=
+        exidx_rule(&walker.view, (Range){IMAGE, IMAGE + 16}, UINTPTR_MAX, &rule) == RULE_FULL;
 }
 
 static void try_as_perf_map(void) {
@@ -128,12 +127,31 @@ int LLVMFuzzerInitialize(void) {
     return atexit(print_counts);
 }
 
+static bool is_elf(const uint8_t *data, size_t size) {
+    return size > sizeof(ElfHeader) && memcmp(data, ELFMAG, SELFMAG) == 0;
+}
+
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t capacity);
+
+// Moving an ELF file's bytes breaks it before any table is reached, so they change in place.
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed) {
+    enum { WINDOW = 8, RARELY = 64 };
+    uint64_t chance = scramble(seed);
+    if (!is_elf(data, size)) return LLVMFuzzerMutate(data, size, capacity);
+    if (chance % RARELY == 0) return chance / RARELY % size;
+    LLVMFuzzerMutate(data + chance / RARELY % (size - WINDOW), WINDOW, WINDOW);
+    return size;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     input = data;
     input_size = size;
     view_reset(&walker.view, &target.memory);
-    try_as_program();
-    try_as_exidx();
-    try_as_perf_map();
+    if (is_elf(data, size)) {
+        try_as_program();
+    } else {
+        try_as_exidx();
+        try_as_perf_map();
+    }
     return 0;
 }

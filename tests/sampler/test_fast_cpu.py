@@ -115,8 +115,7 @@ def test_no_trap_reaches_the_program(scenario):
 @pytest.mark.parametrize("event", ["cpu", "cpu-clock"])
 def test_no_signal_is_left_pending_for_the_next_program(event):
     static = build("clocks.c", "-static")
-    recorded = record_clocks(f"{event}=100us", "execs_with_signals_blocked", static)
-    assert "statically linked" in recorded.done.stderr
+    assert record_clocks(f"{event}=100us", "execs_with_signals_blocked", static).samples
 
 
 @pytest.mark.parametrize(

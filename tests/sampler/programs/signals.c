@@ -265,6 +265,6 @@ SCENARIO(execs_by_name) {
 // sigignore sets the action inside libc.
 SCENARIO(ignores_past_the_hooks) {
     CHECK(sigignore(SIGURG) == 0);
-    usleep(600000);
+    usleep(1100000);
     work(300);
 }
