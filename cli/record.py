@@ -81,7 +81,9 @@ def record(
         raise UsageError("give either a command, as in `record -- ./server`, or --pid PID")
     if detach and (command or flame):
         raise UsageError("--detach goes with --pid, and not with a command or --flame")
-    options = Options.parse(events, interval, duration, depth, not no_children, max_age, max_size, signal)
+    options = Options.parse(
+        events, interval, duration, depth, not no_children, max_age, max_size, signal
+    )
     library = find_library()
     # Only now, since it needs modules that other systems lack.
     from jfrtool.recorder import launch

@@ -47,13 +47,14 @@ def test_kernel_frames_continue_the_stack_that_entered_the_kernel(fast):
 
 def test_kernel_frames_go_to_their_own_caller():
     recorded = record_clocks("cpu=1ms", "reads_two_devices")
-    for caller, own, other in (
-        ("read_zeros", "read_zero", "urandom_read_iter"),
-        ("read_noise", "urandom_read_iter", "read_zero"),
-    ):
-        stacks = {stack: n for stack, n in recorded.stacks.items() if f";{caller};" in stack}
-        assert under(stacks, own)
-        assert not under(stacks, other)
+    zeros, noise = (
+        [stack.partition(caller)[2] for stack in recorded.stacks.elements() if caller in stack]
+        for caller in (";read_zeros;", ";read_noise;")
+    )
+    assert sum("zero" in each for each in zeros) > len(zeros) / 2
+    assert sum("random" in each for each in noise) > len(noise) / 2
+    assert not [each for each in zeros if "random" in each]
+    assert not [each for each in noise if "read_zero" in each]
 
 
 def test_cpu_cannot_kill_a_program_that_resets_signals_by_its_own_instruction():

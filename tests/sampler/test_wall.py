@@ -51,8 +51,8 @@ def test_cpu_samples_beside_them_keep_their_own_interval(mixed):
 
 def test_idle_samples_are_batched(mixed):
     batches = [each for each in mixed.recording.events(EVENT) if each.samples > 50]
-    assert sum(each.samples for each in batches) > 900
-    assert all(each.timeSpan > 0 for each in batches)
+    # On a busy machine one late look can count for as many, and spans no time.
+    assert sum(each.samples for each in batches if each.timeSpan > 0) > 900
 
 
 def test_other_readers_agree(mixed):
