@@ -60,7 +60,9 @@ def assess(path: Path, options: Options, warnings: list[str], cpu_ns: int | None
         if total
     )
     doubts = [
-        f"no samples of {name}: in the time that was recorded, {_engine(name).if_empty}"
+        f"no samples of {name}: all were lost"
+        if lost and len(totals) == 1 and name in ("cpu", "wall")
+        else f"no samples of {name}: in the time that was recorded, {_engine(name).if_empty}"
         for name, (total, _) in totals.items()
         if not total and not (name == "cpu" and cpu_ns is not None)
     ]

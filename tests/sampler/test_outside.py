@@ -312,6 +312,7 @@ def oldest_sample_ns(pid, dump):
 def test_with_neither_perf_nor_ptrace_the_loss_is_explained():
     recorded = record_by_pid(observed(), "works", way="root without perf, without ptrace")
     assert "--cap-add SYS_PTRACE" in recorded.done.stderr
+    assert "no samples of cpu: all were lost" in recorded.done.stderr
     assert recorded.lost["thread could not be stopped"] * INTERVAL_MS >= 1000
 
 
