@@ -114,9 +114,22 @@ static bool take_event(Stop *stop, const siginfo_t *event) {
     return false;
 }
 
+// A thread on another CPU stops sooner than this one could sleep and wake. One that waits for this
+// CPU is only held up, so after a failure the next few stops do without.
+static void spin_until_event(void) {
+    enum { LONGEST_SPIN_NS = 40000, STOPS_WITHOUT = 8 };
+    static unsigned skips_left;
+    if (skips_left) {
+        skips_left--;
+        return;
+    }
+    for (uint64_t end_ns = now_ns() + LONGEST_SPIN_NS; now_ns() < end_ns;)
+        if (next_event().si_pid) return;
+    skips_left = STOPS_WITHOUT;
+}
+
 bool stop_await(Stop *stop, uint64_t deadline_ns) {
-    // A thread on another CPU stops sooner than this one could sleep and wake.
-    uint64_t sleep_from_ns = now_ns() + 30000;
+    if (deadline_ns) spin_until_event();
     sigset_t child = only_sigchld();
     for (;;) {
         siginfo_t event = next_event();
@@ -126,7 +139,7 @@ bool stop_await(Stop *stop, uint64_t deadline_ns) {
         uint64_t now = now_ns();
         if (now >= deadline_ns) return false;
         struct timespec rest = to_timespec(deadline_ns - now);
-        if (now > sleep_from_ns) sigtimedwait(&child, NULL, &rest);
+        sigtimedwait(&child, NULL, &rest);
     }
 }
 

@@ -10,8 +10,19 @@ class Family:
     def __init__(self, root: int) -> None:
         self._root = root
         self._is_member: dict[int, bool] = {}
+        self._members: list[int] = []
+        self._newest_pids = b"", b""
 
     def members(self) -> list[int]:
+        """Some may have ended."""
+        # A new process is listed a moment after it gets its pid, so each change is looked at twice.
+        newest = Path("/proc/loadavg").read_bytes().split()[-1]
+        if self._newest_pids != (newest, newest) or newest == b"0":  # which sandboxes always say
+            self._members = self._list_members()
+        self._newest_pids = self._newest_pids[1], newest
+        return self._members
+
+    def _list_members(self) -> list[int]:
         present = {int(name) for name in os.listdir("/proc") if name.isdecimal()}  # noqa: PTH208
         known = {pid: is_member for pid, is_member in self._is_member.items() if pid in present}
         self._is_member = known | {0: False, os.getpid(): False, self._root: True}

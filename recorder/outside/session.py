@@ -14,7 +14,7 @@ from jfrtool.recorder.outside import target
 from jfrtool.recorder.outside.observers import Observers, check_events
 from jfrtool.recorder.run import Order
 
-_LOOK_EVERY_S = 0.05
+_LOOK_EVERY_S = 0.1
 _ENDING_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
 
