@@ -13,7 +13,7 @@ static uint64_t now_ns(void) {
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-__attribute__((noipa)) static void job(int depth) {
+__attribute__((noinline)) static void job(int depth) {
     if (depth) {
         job(depth - 1);
         return;
