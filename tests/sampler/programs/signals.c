@@ -54,7 +54,6 @@ static void set_raw_mask(uint64_t mask) {
 SCENARIO(blocks_past_libc) {
     set_raw_mask(~UINT64_C(0));
     unseen(1000);
-    usleep(600000);
     set_raw_mask(0);
     work(300);
 }
@@ -266,6 +265,6 @@ SCENARIO(execs_by_name) {
 // sigignore sets the action inside libc.
 SCENARIO(ignores_past_the_hooks) {
     CHECK(sigignore(SIGURG) == 0);
-    usleep(600000);
+    usleep(1100000);
     work(300);
 }
