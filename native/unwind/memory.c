@@ -74,11 +74,15 @@ void view_reset(View *view, const Memory *memory) {
     view->memory = memory;
     view->latest_address = NO_BLOCK;
     view->block_count = view->pin_count = 0;
-    view->trusted = (Range){0};
+    view->trusted = view->trusted_stack = (Range){0};
 }
 
 void view_pin(View *view, Range range) {
     view->pins[view->pin_count++ % LENGTH(view->pins)] = range;
+}
+
+void view_trust(View *view, Range range) {
+    if (is_this_process(view->memory)) view->trusted = range;
 }
 
 // The bounds of the initial stack are only a guess. A handler that runs on another stack may be
@@ -88,7 +92,7 @@ void view_trust_stack(View *view, uintptr_t sp) {
     Range stack = own_stack(view->memory);
     if (stack.end == (uintptr_t)pthread_self() && range_has(stack, sp) &&
         range_has((Range){stack.start, sp}, (uintptr_t)__builtin_frame_address(0)))
-        view->trusted = (Range){sp, stack.end};
+        view->trusted_stack = (Range){sp, stack.end};
 }
 
 static bool stays_mapped(const View *view, uintptr_t address) {
@@ -108,7 +112,7 @@ static bool probe_works(void) {
 // Even a thread's own stack is probed in each walk: a program may put guard pages anywhere in it.
 static const uint8_t *fetch(View *view, uintptr_t address, uint8_t *copy) {
     uintptr_t start = address - address % BLOCK_SIZE;
-    if (range_has(view->trusted, address) ||
+    if (range_has(view->trusted_stack, address) || range_has(view->trusted, address) ||
         (stays_mapped(view, address) && probe_works() && is_readable(start)))
         return (const uint8_t *)start;
     return memory_read(view->memory, start, copy, BLOCK_SIZE) ? copy : NULL;

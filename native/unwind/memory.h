@@ -47,7 +47,7 @@ typedef struct {
         uintptr_t address;
         const uint8_t *content;
     } blocks[CACHED_BLOCKS];
-    Range pins[4], trusted;
+    Range pins[4], trusted, trusted_stack;
     uint8_t copies[CACHED_BLOCKS][BLOCK_SIZE];
 } View;
 
@@ -55,6 +55,8 @@ void view_reset(View *view, const Memory *memory);
 // Promises that no other thread unmaps or protects this range until the next reset, so that it
 // need not be copied. It need not be readable. Only the last four pins count.
 void view_pin(View *view, Range range);
+// As a pin, for one range of this process that is also readable, so that it need not be probed.
+void view_trust(View *view, Range range);
 // Promises that the calling thread's stack has no guard page above `sp`, so that it need not be
 // probed until the next reset. Does nothing if `sp` is in some other stack.
 void view_trust_stack(View *view, uintptr_t sp);

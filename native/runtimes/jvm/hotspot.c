@@ -117,7 +117,7 @@ static const Row rows[] = {
 
 typedef struct {
     char path[PATH_MAX];
-    Range text;
+    Range text, unwind_tables;
 } LoadedJvm;
 
 static int note_jvm(struct dl_phdr_info *loaded, size_t size, void *result) {
@@ -125,11 +125,17 @@ static int note_jvm(struct dl_phdr_info *loaded, size_t size, void *result) {
     LoadedJvm *found = result;
     const char *name = strrchr(loaded->dlpi_name, '/');
     if (!name || strcmp(name, "/libjvm.so") != 0) return false;
+    uintptr_t tables = 0;
+    for (size_t index = 0; index < loaded->dlpi_phnum; index++)
+        if (loaded->dlpi_phdr[index].p_type == PT_GNU_EH_FRAME)
+            tables = loaded->dlpi_addr + loaded->dlpi_phdr[index].p_vaddr;
     for (size_t index = 0; index < loaded->dlpi_phnum; index++) {
         const ElfW(Phdr) *segment = &loaded->dlpi_phdr[index];
         uintptr_t start = loaded->dlpi_addr + segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
-            found->text = (Range){start, start + segment->p_memsz};
+        Range range = {start, start + segment->p_memsz};
+        if (segment->p_type != PT_LOAD) continue;
+        if (segment->p_flags & PF_X) found->text = range;
+        if (segment->p_flags & PF_R && range_has(range, tables)) found->unwind_tables = range;
     }
     return snprintf(found->path, PATH_MAX, "%s", loaded->dlpi_name) < PATH_MAX;
 }
@@ -138,6 +144,7 @@ bool hotspot_find(Hotspot *vm) {
     LoadedJvm found = {0};
     if (!dlopen || !dl_iterate_phdr(note_jvm, &found)) return false;
     vm->text = found.text;
+    vm->unwind_tables = found.unwind_tables;
     vm->memory = own_memory(0);
     vm->library = dlopen(found.path, RTLD_LAZY | RTLD_NOLOAD);
     return vm->library;

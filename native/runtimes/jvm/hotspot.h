@@ -61,8 +61,8 @@ typedef struct {
     bool is_jdk8;
     bool numbers_avoid_zero; // in compressed streams, from JDK 20 on
     void *library;
-    uintptr_t image; // where the library starts
-    Range text;      // its machine code
+    uintptr_t image;           // where the library starts
+    Range text, unwind_tables; // the segments that hold those
     Memory memory;
 } Hotspot;
 

@@ -103,6 +103,7 @@ static WalkState walk_thread(Runtime *runtime, Stack *stack) {
     walk->stack = stack;
     walk->is_own_stack = stack->thread.context || stack->thread.tid == current_tid();
     methods_begin_reading(&walk->reader, &jvm->methods);
+    view_trust(&walker->view, jvm->vm.unwind_tables);
     if (stack->thread.is_in_handler) spare_probes(walk);
 
     uintptr_t thread = java_threads_sample(&jvm->threads, stack->thread.tid, &stack->thread_handle);
