@@ -12,6 +12,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
+from jfrtool.formats import live_files
 from jfrtool.formats.errors import JfrtoolError, Unreadable
 from jfrtool.formats.observer import Damage, Observer
 
@@ -40,10 +41,11 @@ class Input(NamedTuple):
     name: str
     path: Path
     status: os.stat_result
+    may_be_trimmed: bool = False
 
     @classmethod
     def of(cls, name: str, path: Path) -> Input:
-        return cls(name, path.absolute(), path.stat())
+        return cls(name, path.absolute(), path.stat(), live_files.belongs_to_a_run(path.absolute()))
 
     @property
     def size(self) -> int:
@@ -55,11 +57,21 @@ class Input(NamedTuple):
 
     def open(self) -> IO[bytes]:
         file = self.path.open("rb")
-        now = os.fstat(file.fileno())
-        if not os.path.samestat(now, self.status) or now.st_size < self.size:
+        try:
+            self._check_unchanged(file.fileno())
+        except JfrtoolError:
             file.close()
-            raise JfrtoolError(f"{self.name}: was replaced while it was being read")
+            raise
         return file
+
+    def _check_unchanged(self, fd: int) -> None:
+        if self.may_be_trimmed:
+            live_files.hold_in_place(fd, self.name)
+        now = os.fstat(fd)
+        is_rewritten = self.may_be_trimmed and now.st_mtime_ns != self.status.st_mtime_ns
+        if is_rewritten or not os.path.samestat(now, self.status) or now.st_size < self.size:
+            cause = "was replaced or trimmed while it was being read"
+            raise JfrtoolError(f"{self.name}: {cause}; {live_files.DUMP_HINT}")
 
     def read(self, offset: int, size: int) -> bytes:
         with self.open() as file:
@@ -140,12 +152,22 @@ class Unpacker:
                 raise Unreadable("standard input", "it is closed")
             whole = self._copy("standard input", sys.stdin.buffer)
         elif stat.S_ISREG(path.stat().st_mode):
-            whole = Input.of(str(path), path)
+            whole = self._steady(path)
         else:
             with path.open("rb") as pipe:
                 whole = self._copy(str(path), pipe)
         self._allowed_bytes = max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * whole.size)
         return self._expand(whole, 0)
+
+    def _steady(self, path: Path) -> Input:
+        """The file, or a copy if the sampler is writing it."""
+        with path.open("rb") as file:
+            if not live_files.is_locked(file.fileno(), live_files.WRITER_BYTE, 1):
+                return Input.of(str(path), path)
+            copy = self._spool.new_path()
+            with copy.open("wb") as out:
+                out.writelines(live_files.chunks(file.fileno(), str(path)))
+        return Input.of(str(path), copy)
 
     def _copy(self, name: str, stream: IO[bytes]) -> Input:
         import shutil

@@ -6,6 +6,7 @@ It may be another user's, so no link in its folders is followed.
 
 from __future__ import annotations
 
+import fcntl
 import fnmatch
 import os
 import re
@@ -16,11 +17,11 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 
+from jfrtool.formats import live_files
 from jfrtool.formats.errors import JfrtoolError
-from jfrtool.recorder import snapshot
 from jfrtool.recorder.outside.worker import worker_name
 from jfrtool.recorder.parts import PART_NAMES, merge
-from jfrtool.recorder.run import MAGIC, SUFFIX, Order, Run, is_locked, wait_until
+from jfrtool.recorder.run import MAGIC, SUFFIX, Order, Run, wait_until
 
 _PATIENCE_S = 10
 _PATIENCE_FOR_MERGE_S = 300
@@ -60,9 +61,12 @@ class Control:
     def status(self) -> Status:
         processes, size, spans = 0, 0, []
         for fd in self._recordings():
-            processes += is_locked(fd, snapshot.WRITER_BYTE, 1)
+            processes += live_files.is_locked(fd, live_files.WRITER_BYTE, 1)
             size += os.fstat(fd).st_size
-            spans += snapshot.spans_ns(fd)
+            spans += [
+                (each.start_ns, each.start_ns + each.duration_ns)
+                for _, each in live_files.headers(fd)
+            ]
         start_ns = min((start for start, _ in spans), default=0)
         return Status(
             self.state,
@@ -87,7 +91,7 @@ class Control:
     def stop(self) -> None:
         self.give(Order.STOP)
         if self._run.state.has_recorder:  # which joins the parts, and then removes their folder
-            wait_until(lambda: not snapshot.is_folder_in_use(self._folder), _PATIENCE_FOR_MERGE_S)
+            wait_until(lambda: not _is_folder_in_use(self._folder), _PATIENCE_FOR_MERGE_S)
 
     def dump(self, output: Path) -> bool:
         """Returns whether every process has added its last moments."""
@@ -95,7 +99,7 @@ class Control:
         is_whole = self._run.give(None, _PATIENCE_S)
         with NamedTemporaryFile(prefix="jfrtool-", suffix=".jfr") as copy:
             for fd in self._recordings():
-                copy.writelines(snapshot.chunks(fd))
+                copy.writelines(live_files.chunks(fd, "the recording"))
             if not copy.tell():
                 raise JfrtoolError(f"{self.file} holds nothing, or has been moved or deleted")
             copy.flush()
@@ -230,3 +234,12 @@ def _open_if_run_file(pid: int, handle: int, cleanup: ExitStack) -> Run | None:
     run = Run(os.open(f"/proc/self/fd/{handle}", os.O_RDWR))
     cleanup.callback(run.close)
     return run if os.pread(run.fd, len(MAGIC), 0) == MAGIC else None
+
+
+def _is_folder_in_use(folder: int) -> bool:
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    fcntl.flock(folder, fcntl.LOCK_UN)
+    return False

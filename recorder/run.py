@@ -14,6 +14,8 @@ from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
 
+from jfrtool.formats.live_files import is_locked
+
 SUFFIX = ".run"
 MAGIC = b"jfrrun1\n"
 
@@ -23,7 +25,6 @@ _ORDER_OFFSET, _WAS_PAUSED_OFFSET = 8, 24
 _ORDER_KINDS = 4
 _FIRST_ORDER_BYTE = 1
 _LONGEST = 2**16
-_FLOCK = struct.Struct("hhqqi4x")
 
 
 class Order(IntEnum):
@@ -100,20 +101,3 @@ def wait_until(condition: Callable[[], bool], patience_s: float) -> bool:
     while not (holds := condition()) and time.monotonic() < deadline:
         time.sleep(0.01)
     return holds
-
-
-def is_locked(fd: int, first: int, count: int) -> bool:
-    """Whether another holds a lock on any of these bytes. A count of 0 means all that follow."""
-    try:
-        found = fcntl.fcntl(fd, fcntl.F_OFD_GETLK, _FLOCK.pack(fcntl.F_WRLCK, 0, first, count, 0))
-    except OSError:  # the file system has no locks
-        return False
-    return bool(_FLOCK.unpack(found)[0] != fcntl.F_UNLCK)
-
-
-def try_to_share(fd: int, byte: int) -> bool:
-    try:
-        fcntl.fcntl(fd, fcntl.F_OFD_SETLK, _FLOCK.pack(fcntl.F_RDLCK, 0, byte, 1, 0))
-    except OSError as error:
-        return not isinstance(error, BlockingIOError)
-    return True

@@ -165,11 +165,11 @@ static void count_unwatched_time(void) {
 }
 
 static void gather(Recording *recording, bool is_ending) {
-    (void)recording;
+    uint64_t flushed_ns = now_ns() - (recording->is_awaited ? 0 : batch_ns);
     if (is_ending && !observer.is_paused) read_process_clock();
     if (is_ending) stop_sampling();
     for (size_t index = 0; index < observer.count; index++)
-        account_flush(&observer.accounts[index], &observer.books, now_ns() - batch_ns);
+        account_flush(&observer.accounts[index], &observer.books, flushed_ns);
     count_unwatched_time();
     scene_gather(observer.books.scene, run_log);
 }

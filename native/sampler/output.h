@@ -6,7 +6,7 @@
 #include "sampler/options.h"
 
 // Bytes of a recording that stand for locks. Whoever writes the file holds the first. Whoever moves
-// its chunks holds the second, and `jfrtool control dump` keeps them still with a shared lock.
+// its chunks holds the second, and whoever reads the file keeps them still with a shared lock.
 enum { WRITER_BYTE, LAYOUT_BYTE };
 
 // ECANCELED if only the first image may record, and this is another.

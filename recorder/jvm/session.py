@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from jfrtool.formats.errors import JfrtoolError
 from jfrtool.formats.files import replacing
+from jfrtool.formats.live_files import WRITER_BYTE, is_locked
 from jfrtool.formats.observer import Observer
 from jfrtool.formats.recording import Recording
 from jfrtool.recorder import control
@@ -19,8 +20,7 @@ from jfrtool.recorder.jvm import agent
 from jfrtool.recorder.jvm.process import JavaProcess
 from jfrtool.recorder.options import Options
 from jfrtool.recorder.outcome import Outcome, assess
-from jfrtool.recorder.run import is_locked, wait_until
-from jfrtool.recorder.snapshot import WRITER_BYTE
+from jfrtool.recorder.run import wait_until
 
 _PATIENCE_S = 10
 _LOOK_EVERY_S = 0.05

@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from jfrtool.formats.errors import JfrtoolError
+from jfrtool.recorder.control import connect
+from jfrtool.recorder.run import Order
 from support import peers
 from support.command import collapsed, error_of, info, jfrtool
 from support.requirements import need
@@ -140,6 +143,30 @@ def test_dumps_are_whole_while_chunks_are_written_and_moved(tmp_path):
         finally:
             server.process.send_signal(signal.SIGKILL)
     assert not info(path)["damage"]
+
+
+def test_an_open_recording_stays_as_it_was_while_its_file_is_trimmed(tmp_path):
+    path = tmp_path / "rec.jfr"
+    with under_preload(path, "max-age=2s,") as server, connect(server.pid) as control:
+        server.do("first", 100)
+        control.give(Order.PAUSE)
+        stacks, recording = collapsed(path), Recorded(path).recording
+        control.give(Order.RECORD)
+        await_condition(lambda: not Recorded(path).samples)
+        assert len(list(recording.events("jdk.ExecutionSample"))) == stacks.total() > 0
+
+
+def test_the_file_of_an_ended_process_that_is_trimmed_meanwhile_is_refused(tmp_path):
+    path = tmp_path / "rec.jfr"
+    with under_preload(path, "max-age=3s,") as server, connect(server.pid) as control:
+        server.do("first", 100)
+        server.do("nothing", by="exec")
+        control.give(Order.PAUSE)
+        recording, before = Recorded(path).recording, path.read_bytes()
+        control.give(Order.RECORD)
+        await_condition(lambda: path.read_bytes() != before)
+        with pytest.raises(JfrtoolError, match="control dump"):
+            list(recording.events("jdk.ExecutionSample"))
 
 
 @pytest.mark.parametrize(

@@ -243,6 +243,9 @@ SCENARIO(ids_are_stable) {
         }
     ids_forget(&ids);
     CHECK(ids_claim(&ids, digest_number((Digest){0}, 1), 3, &id) && id == 5001);
+    ids.last_id = MOST_IDS;
+    ids_forget(&ids);
+    CHECK(ids_claim(&ids, digest_number((Digest){0}, 1), 4, &id) && id == 1);
 }
 
 static bool holds(const Bytes *bytes, const uint8_t *start, size_t size) {
