@@ -71,8 +71,8 @@ static void run_for(double seconds, unsigned variety) {
 static void measure_gaps(double seconds, unsigned variety) {
     leaf = watch_clock;
     // Until every profiler has read its symbols, the kernel's too.
-    for (int call = 0; call < 300000; call++) getppid();
-    run_for(0.6, variety);
+    while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < 200000000) getppid();
+    run_for(0.9, variety);
     gaps_ns = 0;
     uint64_t helpers_ns = helpers_cpu_ns(), own_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     run_for(seconds, variety);

@@ -235,7 +235,7 @@ static void suspend(bool is_suspended) {
 }
 
 static void use_traps(void) {
-    signals_borrow_trap(suspend);
+    signals_borrow_trap();
     perf.uses_traps = true;
 }
 
@@ -326,6 +326,7 @@ bool perf_source_start(PerfSource *source) {
     for (uint32_t slot = 0; slot < source->length; slot++)
         source->alarms[slot] = (PerfAlarm){.state = ALARM_CLOSED};
     source->length = 0;
+    signals_expect_perf(suspend);
     if (!source->attributes.exclude_kernel && !source->is_silent) use_traps();
     signals_hide_blocks(0);
     perf.sources[perf.count] = source;

@@ -22,7 +22,7 @@ enum { FIRST_CHOICE, SECOND_CHOICE, TRAP, LOAN_COUNT };
 static Loan loans[LOAN_COUNT];
 static SignalClient client;
 static bool may_move;
-static void (*suspend_traps)(bool is_suspended);
+static void (*suspend_perf)(bool is_suspended);
 static THREAD_LOCAL volatile unsigned hidden_blocks; // a bit for each loan
 
 static unsigned bit_of(const Loan *loan) {
@@ -80,17 +80,26 @@ static void send_again(siginfo_t *info) {
         syscall(SYS_rt_sigqueueinfo, tid, signal, info);
 }
 
-// Afterwards the calling thread has no sample pending as a trap, and gets none.
-static void stop_traps(void) {
-    if (!loans[TRAP].number) return;
-    suspend_traps(true);
+static void take_pending_samples(int signal) {
     sigset_t set;
     sigemptyset(&set);
-    sigaddset(&set, SIGTRAP);
+    sigaddset(&set, signal);
     siginfo_t info;
-    if (syscall(SYS_rt_sigtimedwait, &set, &info, &(struct timespec){0}, (long)(_NSIG / 8)) > 0 &&
-        !client.take(&info, NULL))
+    while (syscall(SYS_rt_sigtimedwait, &set, &info, &(struct timespec){0}, (long)(_NSIG / 8)) >
+           0) {
+        if (client.take(&info, NULL)) continue;
         send_again(&info);
+        break;
+    }
+}
+
+// Afterwards the calling thread has no signal of a perf event pending, and gets none.
+static void stop_perf(void) {
+    if (!suspend_perf) return;
+    suspend_perf(true);
+    if (loans[TRAP].number) take_pending_samples(SIGTRAP);
+    if (signal_is_ignored_by_default(signals_sampling_signal()))
+        take_pending_samples(signals_sampling_signal());
 }
 
 static void run_program_handler(Loan *loan, siginfo_t *info, ucontext_t *context) {
@@ -102,13 +111,13 @@ static void run_program_handler(Loan *loan, siginfo_t *info, ucontext_t *context
     if (!(action->sa_flags & SA_NODEFER)) sigaddset(&mask, signal);
     if (action->sa_flags & SA_RESETHAND) keep_action(loan, &(struct sigaction){0});
     // A pending sample would absorb the trap with which a crash handler ends the program.
-    if (signal == SIGTRAP) stop_traps();
+    if (signal == SIGTRAP) stop_perf();
     change_signal_mask(SIG_SETMASK, &mask, NULL);
     if (action->sa_flags & SA_SIGINFO)
         action->sa_sigaction(signal, info, context);
     else
         action->sa_handler(signal);
-    if (signal == SIGTRAP) suspend_traps(false);
+    if (signal == SIGTRAP && suspend_perf) suspend_perf(false);
 }
 
 // Does what the kernel would have done. Not inlined, so that samples do not pay for its stack.
@@ -186,8 +195,11 @@ void signals_borrow(const SignalClient *borrower, int chosen) {
     signals_hide_blocks(0);
 }
 
-void signals_borrow_trap(void (*suspend)(bool is_suspended)) {
-    suspend_traps = suspend;
+void signals_expect_perf(void (*suspend)(bool is_suspended)) {
+    suspend_perf = suspend;
+}
+
+void signals_borrow_trap(void) {
     borrow(&loans[TRAP], SIGTRAP);
 }
 
@@ -230,7 +242,9 @@ void signals_return(void) {
     reveal_blocks();
     loans[FIRST_CHOICE].number = loans[SECOND_CHOICE].number = 0;
     may_move = false;
-    if (!keeps_trap) loans[TRAP].number = 0;
+    if (keeps_trap) return;
+    loans[TRAP].number = 0;
+    suspend_perf = NULL;
 }
 
 static void adopt_action(Loan *loan, const struct sigaction *action) {
@@ -310,12 +324,12 @@ void signals_hide_blocks(unsigned inherited) {
     int saved_errno = errno;
     hidden_blocks |= inherited;
     hide_blocks();
-    if (loans[TRAP].number) suspend_traps(false);
+    if (suspend_perf) suspend_perf(false);
     errno = saved_errno;
 }
 
 void signals_reveal_blocks(void) {
-    stop_traps();
+    stop_perf();
     reveal_blocks();
 }
 

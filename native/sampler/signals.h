@@ -35,8 +35,10 @@ static inline bool signal_is_ignored_by_default(int signal) {
 
 // `chosen` is zero unless the user has named a signal.
 void signals_borrow(const SignalClient *client, int chosen);
-// `suspend` turns the calling thread's traps off, or on again. It runs in signal handlers.
-void signals_borrow_trap(void (*suspend)(bool is_suspended));
+// `suspend` turns the calling thread's perf events off, or on again. It runs in signal handlers.
+void signals_expect_perf(void (*suspend)(bool is_suspended));
+// After that.
+void signals_borrow_trap(void);
 // All but SIGTRAP, if another thread could still have a trap coming.
 void signals_return(void);
 // Takes the signal back if the program has set its action in a way that no hook sees.
@@ -56,6 +58,6 @@ int signals_change_mask(int (*change)(int, const sigset_t *, sigset_t *), int ho
 unsigned signals_hidden_blocks(void);
 // Adds `inherited` to them, and hides the thread's real block if it has one.
 void signals_hide_blocks(unsigned inherited);
-// Makes them real, as the next program expects them after exec, and leaves it no trap pending.
+// Makes them real, as the next program expects them after exec, and leaves it no sample pending.
 // If the exec fails, `signals_hide_blocks` undoes that.
 void signals_reveal_blocks(void);

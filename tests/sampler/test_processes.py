@@ -64,8 +64,9 @@ def test_a_failed_exec_leaves_the_recording_going():
     assert_sampled(assert_unharmed(build("processes.c"), "survives_failed_exec"), "in_child", 200)
 
 
-def test_no_signal_survives_exec_and_the_mask_does():
-    recorded = record(build("processes.c"), "execs_itself", 300, flags=["-i", "100us"])
+@pytest.mark.parametrize("event", ["cpu", "cpu-clock"])
+def test_no_signal_survives_exec_and_the_mask_does(event):
+    recorded = record(build("processes.c"), "execs_itself", 300, flags=["-e", f"{event}=100us"])
     assert recorded.under("in_parent")
 
 
