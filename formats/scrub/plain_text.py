@@ -66,6 +66,11 @@ _SETTINGS = {
     }.items()
     for name in names.split()
 }
+# `event` may also be a function to trace. Those of perf mostly have hyphens, as no function has.
+_NO_CODE = re.compile(
+    rf"{_AMOUNT}|beginChunk|endChunk|everyChunk|cpu|wall|[ic]timer|alloc|lock|cycles|instructions"
+    r"|branches|\w+(?:-\w+)+"
+)
 
 
 def is_runtime_thread(name: str) -> bool:
@@ -82,3 +87,7 @@ def is_plain_setting(name: str, value: str) -> bool:
 
 def is_setting_name(name: str) -> bool:
     return name in _SETTINGS
+
+
+def names_no_code(setting_value: str) -> bool:
+    return bool(_NO_CODE.fullmatch(setting_value))

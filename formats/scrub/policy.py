@@ -5,7 +5,7 @@ import re
 from enum import Enum, unique
 from functools import cache
 
-from jfrtool.formats.jfr.metadata import java_name
+from jfrtool.formats.jfr.metadata import PRIMITIVES, java_name
 
 
 @unique
@@ -157,6 +157,11 @@ def rule_for(type_name: str, field_name: str) -> Rule:
 @cache
 def _is_among(event_name: str, globs: tuple[str, ...]) -> bool:
     return any(fnmatch.fnmatchcase(java_name(event_name), glob) for glob in globs)
+
+
+def is_producers_type(type_name: str) -> bool:
+    """Readers know such a type by its name, which says nothing about the program."""
+    return type_name in PRIMITIVES or java_name(type_name).startswith(_PRODUCERS)
 
 
 def is_dropped(event_name: str) -> bool:

@@ -91,7 +91,8 @@ class Rewriter:
             return self._name(rule, text, context or "")
         kept = safe_part(rule, text, context, self._programs)
         if rule is Rule.SETTING:  # one of a few words or an amount, which arguments often repeat
-            return kept if kept and not self._hider.is_mentioned(kept) else None
+            may_be_code = context is not None and not plain_text.names_no_code(kept)
+            return None if not kept or (may_be_code and self._hider.is_mentioned(kept)) else kept
         # A source file is named for its class.
         may_stay = not (rule is Rule.SOURCE and self._hider.globs) and not is_pseudonym(kept)
         if kept and may_stay and self.is_clean(kept):

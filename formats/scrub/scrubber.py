@@ -139,7 +139,9 @@ class Scrubber(Editor):
         return Edit(rewrite, NOWHERE if at is None else at)
 
     def describe(self, declared: Class) -> Class:
-        name = self.hider.type_name(declared.name)
+        name = declared.name
+        if not policy.is_producers_type(name):
+            name = self.hider.type_name(name)
         has_labels = java_name(name).startswith(("jdk.", "jfrtool.", "www.oracle.com.hotspot."))
 
         def kept(annotations: Iterable[Annotation]) -> tuple[Annotation, ...]:

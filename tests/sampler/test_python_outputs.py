@@ -105,6 +105,7 @@ def test_scrub_keeps_names_and_drops_folders(path, tmp_path):
         ("shop", [b"shop", b"billing", b"Invoice", b"spin"]),
         ("*.Invoice", [b"Invoice"]),
         ("py*", []),
+        ("*", [b"shop", b"Invoice", b"spin"]),
     ],
 )
 def test_scrub_hides_python_names_and_keeps_the_shape(path, tmp_path, glob, secrets):

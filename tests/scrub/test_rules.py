@@ -213,6 +213,14 @@ def test_hiding_covers_what_is_inside_and_what_is_named_after_it(tmp_path, glob)
     assert next(jfrtool.open(output).events("Leak")).field.name == "hidden_field_1"
 
 
+def test_hiding_everything_keeps_the_profile_and_what_it_measures(tmp_path):
+    chunk = ChunkBuilder(from_jvm=False).sample("a.A.one")
+    chunk.setting("event", "cpu").setting("interval", "7000000").setting("engine", "secret")
+    output = scrub(tmp_path, chunk, flags=["--hide", "*"])
+    assert collapsed(output, "--total") == {"hidden_class_1.hidden_method_1": 7_000_000}
+    assert b"secret" not in output.read_bytes()
+
+
 def test_hiding_more_in_a_scrubbed_file_gives_no_pseudonym_twice(tmp_path):
     chunk = ChunkBuilder().sample("a.A.one;b.B.two")
     once = scrub(tmp_path, chunk, flags=["--hide", "a.*"], name="once.jfr").read_bytes()
