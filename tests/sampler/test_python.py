@@ -200,6 +200,30 @@ def test_a_stack_that_is_too_deep_keeps_its_leaf(version):
     assert recorded.failed_walks["too deep"] >= 140
 
 
+@pytest.mark.parametrize("version", ["3.12", "3.13"])  # without a frame pointer, and with one
+def test_the_trampolines_for_perf_leave_no_trace(version):
+    code = f"import os; os.unlink(f'/tmp/perf-{{os.getpid()}}.map'); {SPINNING}"
+    command = python(version), "-X", "perf", "-c", code
+    recorded = record(*command, flags=("-i", "1ms"), env=environment(version))
+    whole = Counter({s: n for s, n in recorded.stacks.items() if s.startswith("_start;")})
+    assert_ms(whole, f"{MODULE};shop.billing.Invoice.__init__;{SPIN}", 200)
+
+
+def test_compiled_code_is_on_top_of_the_function_that_it_runs():
+    code = """if True:
+        import sys, time
+        assert sys._jit.is_enabled()
+        def hot(_):
+            while time.thread_time() < 0.4:
+                for number in range(20000): number * number
+        sorted([1], key=hot)
+    """
+    env = environment("3.14") | {"PYTHON_JIT": "1"}
+    stacks = record(python("3.14"), "-c", code, flags=("-i", "1ms"), env=env).stacks
+    assert weight(stacks, f"{MODULE};__main__.hot;[unknown]")
+    assert not weight(stacks, "[unknown];__main__.hot")
+
+
 def test_an_unknown_interpreter_gets_native_stacks_and_one_note():
     env = os.environ | {"PYTHONPATH": str(SCRIPTS), "PYTHONDONTWRITEBYTECODE": "1"}
     recorded = record(python("3.9"), "-c", SPINNING, env=env)

@@ -1,12 +1,13 @@
 """What the other engines see of a Python program."""
 
 import json
+import sys
 
 import pytest
 
 from support.command import collapsed
 from support.pythons import PYTHONS, environment, python, record_script, weight
-from support.sampling import build, record
+from support.sampling import build, new_path, record, run
 
 ALLOCATING = "for _ in [None] * 200_000: bytes(167)"
 ALLOCATED = 200_000 * 200
@@ -59,8 +60,52 @@ def test_nativemem_leaves_python_allocators_out():
     assert allocated_by_module(python("3.12"), "-c", ALLOCATING, event="nativemem") < ALLOCATED / 5
 
 
-def test_an_interpreter_that_is_loaded_later_has_its_allocators_followed():
+@pytest.mark.parametrize("allocator", ["pymalloc", "debug"])
+def test_an_interpreter_that_is_loaded_later_has_its_allocators_followed(allocator):
     home = python("3.12").parents[1]
     command = build("python/embedding.c"), ALLOCATING, home / "lib/libpython3.12.so"
-    found = allocated_by_module("env", f"PYTHONHOME={home}", *command)
+    found = allocated_by_module("env", f"PYTHONHOME={home}", *command, PYTHONMALLOC=allocator)
     assert found == pytest.approx(2 * ALLOCATED, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("before", "during", "between"),
+    [
+        ("", "ctypes.PyDLL(sys.argv[1]).wrap_allocator()", ""),
+        ("", "tracemalloc.start()", ""),
+        ("tracemalloc.start()", "tracemalloc.stop()", ""),
+        ("tracemalloc.start()", "tracemalloc.stop()", "tracemalloc.start()"),
+    ],
+)
+def test_a_second_recording_gets_on_with_other_tools(before, during, between):
+    code = f"""if True:
+        import ctypes, jfrtool, sys, tracemalloc
+        record = jfrtool.record
+        {before}
+        with record(events="alloc"): {during}
+        {between}
+        with record(events="alloc=16k"):
+            {ALLOCATING}
+    """
+    path = new_path("rec.jfr")
+    tool = build("python/memory_tool.c", "-shared", "-fPIC")
+    run(sys.executable, "-c", code, tool, cwd=path.parent)
+    found = weight(collapsed(path, "--nativemem"), "__main__.<module>")
+    assert 0.85 * ALLOCATED < found < 2 * ALLOCATED  # tracemalloc allocates too
+
+
+def test_a_static_hosts_own_waits_are_not_waits_for_the_gil():
+    question = "import sysconfig; print(sysconfig.get_config_var('LIBPL'))"
+    folder = run(python("stripped"), "-I", "-c", question).stdout.strip()
+    libraries = f"{folder}/libpython3.11.a", "-lm", "-lz", "-lexpat"
+    host = build("python/static_host.c", "-no-pie", "-rdynamic", *libraries)
+    code = """if True:
+        from shop.billing import spin
+        from threading import Thread
+        (rival := Thread(target=spin, args=[100])).start(); spin(100); rival.join()
+    """
+    command = "env", f"PYTHONHOME={python('stripped').parents[1]}", host, code
+    recorded = record(*command, flags=("-e", "lock"), env=environment("stripped"))
+    waited = collapsed(recorded.path, "--lock")
+    assert weight(waited, "shop.billing.spin;...;[GIL]")
+    assert not weight(waited, "wait_for_work")

@@ -6,6 +6,7 @@
 #include "runtimes/cpython/calls.h"
 #include "runtimes/cpython/folding.h"
 #include "runtimes/cpython/thread_states.h"
+#include "runtimes/cpython/trampolines.h"
 #include "sampler/pages.h"
 #include "writer/types.h"
 
@@ -92,6 +93,8 @@ typedef struct {
 static void step(Stack *stack, NativeFrame *native) {
     native->start = stack->walker.registers.values[REGISTER_SP];
     native->exists = stack_next_native(stack, &native->frame);
+    if (native->exists && native->frame.origin == ORIGIN_GENERATED)
+        correct_step_from_trampoline(&stack->walker, &native->frame);
     native->end = stack->walker.registers.values[REGISTER_SP];
 }
 
@@ -128,15 +131,20 @@ static WalkState merge(CPython *python, Stack *stack, NativeFrame *native) {
     const Calls *calls = &scratch_of(stack)->calls;
     const Call *call = calls->entries, *end = call + calls->count;
     uint32_t unclaimed_at = UINT32_MAX;
-    for (; native->exists; step(stack, native)) {
+    for (bool is_evaluator = false; native->exists; step(stack, native)) {
         const Build *build = build_at(python, stack, &native->frame);
-        if (build && native->frame.function == build->evaluator && unclaimed_at == UINT32_MAX)
-            unclaimed_at = stack->count;
+        // What calls the evaluator under `-X perf` only repeats the Python frame.
+        bool is_trampoline = is_evaluator && native->frame.origin == ORIGIN_GENERATED;
+        is_evaluator = build && native->frame.function == build->evaluator;
+        if (is_evaluator && unclaimed_at == UINT32_MAX) unclaimed_at = stack->count;
+        // Other code seems to hold an anchor if a guess has skipped the evaluator that called it.
+        if (!build && !is_trampoline && !stack_add(stack, native->frame)) return WALK_TOO_DEEP;
         for (; call < end && call->anchor >= native->start && call->anchor < native->end; call++) {
             if (!add_call(stack, call)) return WALK_TOO_DEEP;
             unclaimed_at = UINT32_MAX;
+            is_evaluator = build; // or a part that the compiler has split off
         }
-        if (!stack_add(stack, native->frame)) return WALK_TOO_DEEP;
+        if (build && !stack_add(stack, native->frame)) return WALK_TOO_DEEP;
     }
     WalkState state = stack->walker.state;
     if (state == WALK_REACHED_ROOT && (call < end || calls->status == CALLS_BROKEN))

@@ -5,6 +5,8 @@
 
 #include "runtimes/cpython/hooks/allocators.h"
 
+#include <string.h>
+
 #include "engines/allocations.h"
 #include "runtimes/cpython/hooks/own_interpreter.h"
 
@@ -50,12 +52,17 @@ static void *report(void *block, size_t size) {
 WRAPPER(memory, DOMAIN_MEMORY)
 WRAPPER(object, DOMAIN_OBJECT)
 
-// `tracemalloc` may have wrapped the wrapper since, or dropped it. Only wrappers have a context.
+// Another tool may have wrapped the wrapper since, and then wrapping the tool would make a loop.
+// The interpreter's own wrappers have a context, and its allocators have none.
+static bool has_dropped_wrapper(const PythonAllocator *current, int domain) {
+    return memcmp(current, &domains[domain].inner, sizeof *current) == 0 ||
+           (!current->context && own_interpreter_has((const void *)current->allocate));
+}
+
 static void wrap(const PythonFunctions *python, int domain, PythonAllocator wrapper) {
     PythonAllocator current;
     python->get_allocator(domain, &current);
-    if (current.allocate == wrapper.allocate || (domains[domain].is_wrapped && current.context))
-        return;
+    if (domains[domain].is_wrapped && !has_dropped_wrapper(&current, domain)) return;
     domains[domain].inner = current;
     domains[domain].is_wrapped = true;
     wrapper.context = current.context;

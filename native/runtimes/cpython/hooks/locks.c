@@ -19,10 +19,11 @@ static const Frame *gil_frame(void) {
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are lists that bring their own.
-#define WAITS(name, leaf, parameters, arguments)                                                   \
+#define WAITS(name, counts, leaf, parameters, arguments)                                           \
     static int(*real_##name) parameters;                                                           \
     static int hook_##name parameters {                                                            \
-        if (!own_interpreter_has(__builtin_return_address(0))) return real_##name arguments;       \
+        if (!own_interpreter_has(__builtin_return_address(0)) || !(counts))                        \
+            return real_##name arguments;                                                          \
         uint64_t since = waits_now();                                                              \
         int result = real_##name arguments;                                                        \
         waits_report_with_leaf(since, lock, leaf);                                                 \
@@ -30,13 +31,13 @@ static const Frame *gil_frame(void) {
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
-WAITS(sem_wait, NULL, (sem_t * lock), (lock))
-WAITS(sem_timedwait, NULL, (sem_t * lock, Deadline deadline), (lock, deadline))
-WAITS(sem_clockwait, NULL, (sem_t * lock, clockid_t clock, Deadline deadline),
+WAITS(sem_wait, true, NULL, (sem_t * lock), (lock))
+WAITS(sem_timedwait, true, NULL, (sem_t * lock, Deadline deadline), (lock, deadline))
+WAITS(sem_clockwait, true, NULL, (sem_t * lock, clockid_t clock, Deadline deadline),
       (lock, clock, deadline))
-WAITS(pthread_cond_wait, gil_frame(), (pthread_cond_t * event, pthread_mutex_t *lock),
-      (event, lock))
-WAITS(pthread_cond_timedwait, gil_frame(),
+WAITS(pthread_cond_wait, own_interpreter_may_be_gil(lock), gil_frame(),
+      (pthread_cond_t * event, pthread_mutex_t *lock), (event, lock))
+WAITS(pthread_cond_timedwait, own_interpreter_may_be_gil(lock), gil_frame(),
       (pthread_cond_t * event, pthread_mutex_t *lock, Deadline deadline), (event, lock, deadline))
 
 static const Hook hooks[] = {

@@ -20,7 +20,8 @@ typedef struct {
 static struct {
     atomic_bool is_claimed, is_found;
     bool is_known;
-    Range code;
+    Range code, runtime;
+    const uintptr_t *interpreters; // the newest and the main one
     PythonFunctions functions;
     uint32_t first_word;         // of `set_allocator`, which shows that it is still there
     atomic_uintptr_t others[64]; // code that was lately found to be something else
@@ -36,8 +37,10 @@ static uintptr_t first_word_address(void) {
     return (uintptr_t)own.functions.set_allocator / sizeof own.first_word * sizeof own.first_word;
 }
 
-static void adopt(View *view, const Module *module, bool is_known) {
+static void adopt(View *view, const Module *module, const Build *build, bool is_known) {
     Exports exports = exports_of_module(view, module);
+    own.runtime = build->runtime;
+    own.interpreters = (const uintptr_t *)(own.runtime.start + build->layout.runtime_interpreters);
     own.is_known = is_known;
     own.code = (Range){module->code_start, module->code_end};
     find_function(&exports, "Py_IsInitialized", (void *)&own.functions.is_initialized);
@@ -57,7 +60,7 @@ static void inspect(Workspace *work, uintptr_t code) {
     const Module *module = &work->modules.entries[index];
     BuildStatus status = build_identify(&work->build, &work->view, &work->modules, module);
     if (status != BUILD_ABSENT && !atomic_exchange(&own.is_claimed, true))
-        adopt(&work->view, module, status == BUILD_KNOWN);
+        adopt(&work->view, module, &work->build, status == BUILD_KNOWN);
 }
 
 bool own_interpreter_look_at(const void *code) {
@@ -78,6 +81,12 @@ bool own_interpreter_has(const void *code) {
 
 bool own_interpreter_is_known(void) {
     return own.is_found && own.is_known;
+}
+
+// The main interpreter's is part of the runtime. A subinterpreter may have one on the heap.
+bool own_interpreter_may_be_gil(const void *mutex) {
+    return !own_interpreter_is_known() || range_has(own.runtime, (uintptr_t)mutex) ||
+           own.interpreters[0] != own.interpreters[1];
 }
 
 const PythonFunctions *own_interpreter_functions(void) {

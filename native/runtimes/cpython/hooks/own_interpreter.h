@@ -26,5 +26,7 @@ bool own_interpreter_look_at(const void *code);
 bool own_interpreter_has(const void *code);
 // Whether the one that was found gets Python frames.
 bool own_interpreter_is_known(void);
+// For a call from its code, which is the host's code too if it is linked statically.
+bool own_interpreter_may_be_gil(const void *mutex);
 // Null unless one has been found, is of a known version and is still loaded.
 const PythonFunctions *own_interpreter_functions(void);
