@@ -15,8 +15,9 @@
 
 // A longer gap is another process taking the core.
 enum { DEPTH = 30, SHORTEST_GAP_NS = 1000, LONGEST_GAP_NS = 500000 };
+enum { MOST_SIGNALS = 1 << 13 };
 
-static uint64_t last_ns, gaps_ns;
+static uint64_t last_ns, gaps_ns, signalled_ns[MOST_SIGNALS], signals;
 static void (*leaf)(void);
 
 static uint64_t clock_ns(clockid_t clock) {
@@ -25,11 +26,26 @@ static uint64_t clock_ns(clockid_t clock) {
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
+// A signal leaves its frame below the stack pointer, deeper than reading the clock reaches.
+__attribute__((always_inline)) static inline int wipe_signal_frame(void) {
+    enum { FIRST_WORD = 64, LAST_WORD = 640 };
+    volatile uint64_t *here = __builtin_frame_address(0);
+    int is_found = 0;
+    for (int word = FIRST_WORD; word < LAST_WORD; word++) {
+        is_found |= here[-word] != 0;
+        here[-word] = 0;
+    }
+    return is_found;
+}
+
 static void watch_clock(void) {
     for (int reading = 0; reading < 10000; reading++) {
         uint64_t now = clock_ns(CLOCK_MONOTONIC), gap = now - last_ns;
-        if (gap > SHORTEST_GAP_NS && gap < LONGEST_GAP_NS) gaps_ns += gap;
         last_ns = now;
+        if (gap <= SHORTEST_GAP_NS) continue;
+        if (gap < LONGEST_GAP_NS) gaps_ns += gap;
+        if (wipe_signal_frame() && signals < MOST_SIGNALS) signalled_ns[signals++] = gap;
+        last_ns = clock_ns(CLOCK_MONOTONIC);
     }
 }
 
@@ -68,17 +84,24 @@ static void run_for(double seconds, unsigned variety) {
         descend(DEPTH, round++ % variety);
 }
 
+static int compare(const void *one, const void *other) {
+    uint64_t first = *(const uint64_t *)one, second = *(const uint64_t *)other;
+    return (first > second) - (first < second);
+}
+
 static void measure_gaps(double seconds, unsigned variety) {
     leaf = watch_clock;
     // Until every profiler has read its symbols, the kernel's too.
     while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < 200000000) getppid();
     run_for(0.9, variety);
-    gaps_ns = 0;
+    gaps_ns = signals = 0;
     uint64_t helpers_ns = helpers_cpu_ns(), own_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     run_for(seconds, variety);
     printf("gaps: %ju\nhelpers: %jd\nown: %ju\n", (uintmax_t)gaps_ns,
            (intmax_t)(helpers_cpu_ns() - helpers_ns),
            (uintmax_t)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - own_ns));
+    qsort(signalled_ns, signals, sizeof *signalled_ns, compare);
+    printf("signal: %ju\n", (uintmax_t)signalled_ns[signals / 2]);
 }
 
 static void work(int rounds) {

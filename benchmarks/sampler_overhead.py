@@ -44,6 +44,10 @@ def jfrtool_wall(path, hz):
     return [], preloaded(path, interval_ms=1000 // hz, more="event=wall,")
 
 
+def jfrtool_clock(path, hz):
+    return [], preloaded(path, interval_ms=1000 // hz, more="event=cpu-clock,")
+
+
 def async_profiler(path, hz):
     options = f"start,event=cpu,interval={10**9 // hz},cstack=dwarf,jfr,file={path}"
     return [], os.environ | {"LD_PRELOAD": async_profiler_library(), "ASPROF_COMMAND": options}
@@ -56,7 +60,7 @@ def perf(path, hz):
 
 PROFILERS = jfrtool, async_profiler, perf
 SUBJECTS = [(plain, 0), *((profiler, hz) for hz in RATES_HZ for profiler in PROFILERS)]
-SUBJECTS.append((jfrtool_wall, 100))
+SUBJECTS += [(jfrtool_clock, 100), (jfrtool_wall, 100)]
 
 
 def measure(profiler, hz, *arguments):
@@ -114,6 +118,10 @@ def time_per_sample():
             f"it = {held + helpers:.2%}; {typical(subject, 'samples'):.0f} samples; "
             f"{added_mib:+.1f} MiB in the process"
         )
+    for subject in SUBJECTS[1:]:
+        # perf sends no signal, and a timer's comes within the kernel's tick.
+        if subject[0] not in (perf, jfrtool_wall) and subject != (jfrtool, 100):
+            print(f"{label(*subject)}: {typical(subject, 'signal') / 1000:.1f} us a signalled gap")
     for subject in SUBJECTS[1:]:
         each = typical(subject, "sample_bytes") / typical(subject, "samples")
         rest = typical(subject, "size") - typical(subject, "sample_bytes")

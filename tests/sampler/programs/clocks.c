@@ -296,7 +296,7 @@ static void crash_again(int number) {
 
 SCENARIO(dies_of_a_trap_in_its_handler) {
     CHECK(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0);
-    signal(SIGTRAP, crash_again);
+    CHECK(sigaction(SIGTRAP, &(struct sigaction){.sa_handler = crash_again}, NULL) == 0);
     work(50);
     __asm__ volatile("int3");
 }
