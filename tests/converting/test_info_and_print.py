@@ -68,6 +68,7 @@ def test_info_as_json(recording):
         "lost": {},
         "failed_walks": {},
         "warnings": [],
+        "crashes": [],
         "damage": [],
         "sensitive": [
             *("java.lang.Thread.javaName", "java.lang.Thread.osName"),

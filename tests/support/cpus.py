@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from support.requirements import ROOT, need_program
-from support.sampling import PROGRAMS, new_path, run
+from support.sampling import PROGRAMS, compile_each, new_path, run
 
 STRICT = "-Wall", "-Wextra", "-Werror"
 
@@ -57,11 +57,10 @@ def _sampler_module():
 
 @cache
 def _objects(cpu, folders):
-    module, output = _sampler_module(), new_path("objects").parent
+    module = _sampler_module()
     sources = [ROOT / each for each in module["sources"] if each.startswith(folders)]
     flags = "-O2", "-fPIC", f"-I{ROOT / 'native'}", *module["extra-compile-args"], *STRICT
-    run(cpu.compiler, *flags, "-c", *sources, cwd=output, timeout=600)
-    return tuple(sorted(output.glob("*.o")))
+    return compile_each(cpu.compiler, flags, sources)
 
 
 _WALKER = "native/unwind/", "native/sampler/pages.c"

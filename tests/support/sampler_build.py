@@ -3,7 +3,7 @@
 from functools import cache
 
 from support.requirements import ROOT, need_program
-from support.sampling import build, new_path, run
+from support.sampling import build, compile_each, new_path, run
 
 NATIVE = ROOT / "native"
 SOURCES = [source for source in sorted(NATIVE.rglob("*.c")) if source.parent.name != "decoder"]
@@ -12,10 +12,8 @@ SANITIZED = "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", f
 
 @cache
 def sanitized_objects():
-    folder = new_path("objects").parent
     flags = "-std=c11", "-O1", "-fPIC", "-fno-plt", "-Wall", "-Wextra", "-Werror", *SANITIZED
-    run(need_program("gcc"), *flags, "-c", *SOURCES, cwd=folder)
-    return tuple(sorted(folder.glob("*.o")))
+    return compile_each(need_program("gcc"), flags, SOURCES)
 
 
 @cache

@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -45,6 +46,15 @@ def build(source, *flags, name=None):
     usual = "-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", "-pthread"
     run(compiler, *usual, "-Wall", "-Wextra", "-Werror", source, *flags, "-o", program)
     return program
+
+
+def compile_each(compiler, flags, sources):
+    """The object files, made on every core. Sources in different folders may share a name."""
+    folder = new_path("objects").parent
+    objects = [folder / f"{number}-{each.stem}.o" for number, each in enumerate(sources)]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(lambda c, o: run(compiler, *flags, "-c", c, "-o", o), sources, objects))
+    return tuple(objects)
 
 
 def plugin(name, *flags):
