@@ -149,7 +149,7 @@ def spinner_of(pid):
 @pytest.mark.parametrize("version", PYTHONS)
 def test_python_stacks_are_never_torn(version):
     way = WAYS[PYTHONS.index(version) % len(WAYS)]
-    command = python(version), SCRIPTS / "observed.py", SCRIPTS / "chains.py", 0.6
+    command = python(version), SCRIPTS / "observed.py", SCRIPTS / "chains.py", 1.5
     recorded = record_by_pid(*command, flags=("-i", "1ms"), way=way, env=environment(version))
     possible, impossible = judge_chains(recorded.stacks)
     assert not impossible
