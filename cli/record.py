@@ -64,6 +64,17 @@ def record(
             "--max-size", help="Keep only the newest data, such as 100MB.", metavar="SIZE"
         ),
     ] = None,
+    traces: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--trace",
+            help="Record each call that matches and takes this long, as in 'Cart.check*:50ms'.",
+            metavar="PATTERN[:TIME]",
+        ),
+    ] = None,
+    wants_locals: Annotated[
+        bool, typer.Option("--locals", help="Add the traced calls' arguments and variables.")
+    ] = False,
     no_children: Annotated[
         bool, typer.Option("--no-children", help="Record the command's own process only.")
     ] = False,
@@ -82,7 +93,16 @@ def record(
     if detach and (command or flame):
         raise UsageError("--detach goes with --pid, and not with a command or --flame")
     options = Options.parse(
-        events, interval, duration, depth, not no_children, max_age, max_size, signal
+        events,
+        interval,
+        duration,
+        depth,
+        not no_children,
+        max_age,
+        max_size,
+        signal,
+        traces or (),
+        wants_locals,
     )
     library = find_library()
     # Only now, since it needs modules that other systems lack.
@@ -96,6 +116,10 @@ def record(
     elif not target.is_jvm(pid):
         if detach:
             raise JfrtoolError("--detach needs a JVM; for others, run `record` in the background")
+        if traces or wants_locals:
+            raise JfrtoolError(
+                "with --pid, --trace and --locals need a JVM; start other programs under `record`"
+            )
         status, outcome = 0, outside.record(pid, output, options, library)
     elif detach:
         file = jvm.detach(pid, output, options, library)

@@ -17,6 +17,7 @@ from jfrtool.formats.recording import Recording
 from jfrtool.recorder.library import find_library
 from jfrtool.recorder.options import Options
 from jfrtool.recorder.parts import join_parts
+from jfrtool.recorder.tracing import unmatched_warnings
 
 _ERROR_SIZE = 512  # of `jfrtool_error`
 
@@ -32,6 +33,8 @@ def record(
     max_age: str | None = None,
     max_size: str | int | None = None,
     signal: str | int | None = None,
+    trace: str | Iterable[str] = (),
+    locals: bool = False,
 ) -> Recorder:
     """Record this process for the length of a `with` block.
 
@@ -46,6 +49,8 @@ def record(
         None if max_age is None else str(max_age),
         None if max_size is None else str(max_size),
         None if signal is None else str(signal),
+        [trace] if isinstance(trace, str) else trace,
+        locals,
     )
     return Recorder(Path(path), options)
 
@@ -76,8 +81,9 @@ class Recorder:
         except JfrtoolError as error:  # What the block itself raised matters more.
             said[str(error)] = None
         if join_parts(self.path, self._options.max_size):
-            found = Recording([self.path], Observer()).events("jfrtool.Warning")
-            said |= dict.fromkeys(each.message for each in found)
+            recording = Recording([self.path], Observer())
+            said |= dict.fromkeys(each.message for each in recording.events("jfrtool.Warning"))
+            said |= dict.fromkeys(unmatched_warnings(recording, self._options.traces))
         for message in said:
             warnings.warn(message, RuntimeWarning, stacklevel=2)
 

@@ -6,11 +6,13 @@ import re
 import signal
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from jfrtool.formats.errors import UsageError
 from jfrtool.recorder.events import Event, parse_events, parse_time_ns
+from jfrtool.recorder.tracing import Trace, parse_traces
 
 MAX_DEPTH = 65536
 
@@ -27,6 +29,8 @@ class Options(NamedTuple):
     max_age_ns: int | None = None
     max_size: int | None = None
     signal: int | None = None
+    traces: tuple[Trace, ...] = ()
+    wants_locals: bool = False
 
     @classmethod
     def parse(
@@ -39,6 +43,8 @@ class Options(NamedTuple):
         max_age: str | None = None,
         max_size: str | None = None,
         signal: str | None = None,
+        traces: Iterable[str] = (),
+        wants_locals: bool = False,
     ) -> Options:
         chosen = parse_events(events)
         if not 1 <= depth <= MAX_DEPTH:
@@ -52,6 +58,8 @@ class Options(NamedTuple):
             None if max_age is None else parse_time_ns("maximum age", max_age, "1s", "3650d"),
             None if max_size is None else _parse_max_size(max_size),
             None if signal is None else _parse_signal(signal),
+            parse_traces(traces),
+            wants_locals,
         )
 
     @property
@@ -70,8 +78,10 @@ class Options(NamedTuple):
             "max-size": self.max_size,
             "children": int(self.follows_children),
             "signal": self.signal,
+            "locals": int(self.wants_locals) or None,
         }
-        items = [*(("event", each) for each in self.events), *numbers.items()]
+        traces = (("trace", each) for each in self.traces)
+        items = [*(("event", each) for each in self.events), *traces, *numbers.items()]
         return ",".join(f"{name}={value}" for name, value in items if value is not None)
 
     def for_start(self, output: Path) -> str:

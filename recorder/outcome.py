@@ -13,6 +13,7 @@ from jfrtool.formats.recording import Recording
 from jfrtool.formats.request import Request, make_profile
 from jfrtool.formats.units import counted, format_duration, format_weight
 from jfrtool.recorder.options import Options
+from jfrtool.recorder.tracing import unmatched_warnings
 
 # Less than this goes unremarked: processes also use CPU time as they die.
 _NOTABLE_SHARE = 0.2
@@ -68,10 +69,12 @@ def assess(path: Path, options: Options, warnings: list[str], cpu_ns: int | None
     ]
     if "cpu" in totals and cpu_ns is not None:
         doubts += _cpu_doubts(options, totals["cpu"][0], lost.total(), cpu_ns)
+    if (calls := recording.event_counts.get("jdk.MethodTrace", 0)) or options.traces:
+        amounts[counted(calls, "traced call")] = None
     return Outcome(
         [*amounts] or [counted(0, "sample")],
         lost,
-        warnings + doubts,
+        unmatched_warnings(recording, options.traces) + warnings + doubts,
         crashes(recording),
     )
 

@@ -17,6 +17,7 @@ DESCRIPTIVE_EVENTS = (
     "jfrtool.Function",
     "jfrtool.Module",
     "jfrtool.Process",
+    "jfrtool.TracePattern",
 )
 
 _TIMED_ENGINES = ("", "cpu", "cpu-clock", "ctimer", "itimer", "task-clock", "wall")

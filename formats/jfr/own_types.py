@@ -3,6 +3,7 @@
 from jfrtool.formats.jfr import standard_types as jdk
 from jfrtool.formats.jfr.java_types import JAVA_EVENTS
 from jfrtool.formats.jfr.metadata import STRING, Class, Field, Metadata
+from jfrtool.formats.jfr.trace_types import TRACE_EVENTS
 
 
 def _address(name: str) -> Field:
@@ -89,5 +90,6 @@ OWN_TYPES = Metadata.declare(
             Field("count", "long"),
         ),
         *JAVA_EVENTS,
+        *TRACE_EVENTS,
     )
 )

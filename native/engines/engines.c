@@ -10,6 +10,7 @@
 #include "runtimes/jvm/jvm.h"
 #include "sampler/shortfalls.h"
 #include "sampler/writer_thread.h"
+#include "tracing/tracing.h"
 
 extern const Engine cpu_engine, wall_engine, counter_engine;
 extern const Engine alloc_engine, lock_engine;
@@ -56,6 +57,7 @@ bool engines_check(const Options *options, Failure *failure) {
 }
 
 void engines_start(const Options *options) {
+    tracing_start(options);
     jvm_start(options);
     for (size_t index = 0; table[index]; index++) is_used[index] = false;
     for (size_t event = 0; event < options->event_count; event++) {
@@ -77,6 +79,7 @@ void engines_stop(void) {
         if (is_used[index] && table[index]->stop) table[index]->stop();
     python_hooks_stop();
     jvm_stop();
+    tracing_stop();
 }
 
 void engines_forget(void) {
@@ -84,6 +87,7 @@ void engines_forget(void) {
         if (atomic_exchange(&is_used[index], false) && table[index]->forget) table[index]->forget();
     python_hooks_forget();
     jvm_forget();
+    tracing_stop();
 }
 
 void engines_gather(Recording *recording, bool is_ending) {
@@ -94,6 +98,7 @@ void engines_gather(Recording *recording, bool is_ending) {
 void engines_follow_up(Recording *recording) {
     for (size_t index = 0; table[index]; index++)
         if (is_used[index] && table[index]->follow_up) table[index]->follow_up(recording);
+    tracing_follow_up(recording);
 }
 
 uint64_t engines_tick(void) {

@@ -27,6 +27,7 @@ static const Number numbers[] = {
     {"max-age", offsetof(Options, max_age_ns), AMOUNT_TIME, NULL, "1s", "3650d"},
     {"max-size", offsetof(Options, max_size), AMOUNT_SIZE, NULL, "64kB", "1000GB"},
     {"children", offsetof(Options, follows_children), AMOUNT_YES_OR_NO, NULL, NULL, NULL},
+    {"locals", offsetof(Options, wants_locals), AMOUNT_YES_OR_NO, NULL, NULL, NULL},
     {"chunk", offsetof(Options, chunk_size), AMOUNT_SIZE, "16m", "1", "1g"},
     {"until", offsetof(Options, until_ns), AMOUNT_COUNT, "18446744073709551615", NULL, NULL},
     {"run", offsetof(Options, run), AMOUNT_COUNT, NULL, NULL, NULL},
@@ -95,6 +96,20 @@ static bool add_event(Options *options, const char *name, const char *interval, 
     return true;
 }
 
+static bool add_trace(Options *options, const char *text, Failure *failure) {
+    static const Number threshold = {"a trace's threshold", 0, AMOUNT_TIME, NULL, "0", "24h"};
+    if (options->trace_count == MOST_TRACES)
+        return fail(failure, EINVAL, "at most %d patterns can be traced", MOST_TRACES);
+    TraceRequest *trace = &options->traces[options->trace_count++];
+    size_t length = strcspn(text, ":");
+    if (!length || length >= sizeof trace->pattern)
+        return fail(failure, EINVAL, "trace= needs a pattern of 1 to %zu bytes",
+                    sizeof trace->pattern - 1);
+    memcpy(trace->pattern, text, length);
+    return !text[length] ||
+           parse_number(&threshold, text + length + 1, &trace->threshold_ns, failure);
+}
+
 static bool set_file(Options *options, const char *path, Failure *failure) {
     if (!*path) return fail(failure, EINVAL, "file= needs a path");
     if (strlen(path) >= sizeof options->file)
@@ -131,6 +146,7 @@ static bool parse_item(Options *options, char *name, bool *is_among_events, Fail
             return parse_number(number, value ? value : "", field(options, number), failure);
     if (strcmp(name, "file") == 0) return set_file(options, value ? value : "", failure);
     if (strcmp(name, "signal") == 0) return set_signal(options, value ? value : "", failure);
+    if (strcmp(name, "trace") == 0) return add_trace(options, value ? value : "", failure);
     if (strcmp(name, "event") == 0) {
         name = value ? value : nothing;
         value = split(name);
@@ -138,7 +154,8 @@ static bool parse_item(Options *options, char *name, bool *is_among_events, Fail
         return fail(
             failure, EINVAL,
             "there is no option '%s': they are file, event, interval, duration, depth, "
-            "max-age, max-size, children and signal, and a comma in a path is written twice",
+            "max-age, max-size, children, signal, trace and locals, and a comma in a path is "
+            "written twice",
             name);
     }
     *is_among_events = true;
@@ -215,6 +232,9 @@ void options_format(const Options *options, char text[OPTIONS_TEXT_SIZE]) {
         text += sprintf(text, event->interval ? "event=%s=%" PRIu64 "," : "event=%s,", event->name,
                         event->interval);
     }
+    for (size_t index = 0; index < options->trace_count; index++)
+        text += sprintf(text, "trace=%s:%" PRIu64 ",", options->traces[index].pattern,
+                        options->traces[index].threshold_ns);
     for (const Number *number = numbers; number < numbers + LENGTH(numbers); number++)
         if (*field(options, number) || !number->least)
             text += sprintf(text, "%s=%" PRIu64 ",", number->name, *field(options, number));

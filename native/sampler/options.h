@@ -1,6 +1,6 @@
 // What to record, as JFRTOOL_OPTIONS and `jfrtool_start` spell it: `name=value` items in any order,
-// joined by commas. Of two with one name the later counts, except for events. Not for signal
-// handlers.
+// joined by commas. Of two with one name the later counts, except for events and traces. Not for
+// signal handlers.
 #pragma once
 
 #include <limits.h>
@@ -12,7 +12,7 @@
 
 #define OPTIONS_VARIABLE "JFRTOOL_OPTIONS"
 
-enum { MOST_EVENTS = 8 };
+enum { MOST_EVENTS = 8, MOST_TRACES = 16 };
 
 // `event=NAME` or `event=NAME=INTERVAL`. After one, `event=` can be left out.
 typedef struct {
@@ -20,9 +20,18 @@ typedef struct {
     uint64_t interval; // nanoseconds, bytes or a count; zero for the engine's own choice
 } EventRequest;
 
+// `trace=PATTERN` or `trace=PATTERN:THRESHOLD`.
+typedef struct {
+    char pattern[200];
+    uint64_t threshold_ns;
+} TraceRequest;
+
 typedef struct {
     EventRequest events[MOST_EVENTS];
     size_t event_count;
+    TraceRequest traces[MOST_TRACES];
+    size_t trace_count;
+    uint64_t wants_locals;
     uint64_t interval_ns;
     uint64_t depth;
     uint64_t duration_ns, max_age_ns, max_size; // zero for no limit
@@ -36,7 +45,7 @@ typedef struct {
 } Options;
 
 // Room for any options as text.
-enum { OPTIONS_TEXT_SIZE = 2 * PATH_MAX + 2048 };
+enum { OPTIONS_TEXT_SIZE = 2 * PATH_MAX + 6144 };
 
 // `text` may be null.
 bool options_parse(Options *options, const char *text, bool follows_children, Failure *failure);

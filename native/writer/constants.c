@@ -140,14 +140,19 @@ static NamedFrame name_native_frame(Recording *recording, const Frame *frame) {
 }
 
 // A method goes by its names, so code that is made again and again adds no new ones.
+uint32_t intern_named_method(Recording *recording, const FrameName *name) {
+    uint32_t id, class_id = intern_named_class(recording, name->class_name);
+    Digest key = digest_text(digest_text((Digest){.low = class_id}, name->name), name->descriptor);
+    if (ids_claim(&recording->methods, digest_text(key, name->source_file), recording->chunk, &id))
+        define_method(recording, id, class_id, name, 0);
+    return id;
+}
+
 static NamedFrame name_other_frame(Recording *recording, const Frame *frame) {
     FrameName name = {.name = "[unknown]", .descriptor = NATIVE_DESCRIPTOR, .type = FRAME_NATIVE};
     Namer *namer = recording->namers[frame->origin];
     if (namer) namer->name_frame(namer, frame, &name);
-    uint32_t id, class_id = intern_named_class(recording, name.class_name);
-    Digest key = digest_text(digest_text((Digest){.low = class_id}, name.name), name.descriptor);
-    if (ids_claim(&recording->methods, digest_text(key, name.source_file), recording->chunk, &id))
-        define_method(recording, id, class_id, &name, 0);
+    uint32_t id = intern_named_method(recording, &name);
     return (NamedFrame){*frame, recording->chunk, id, name.line, name.bytecode_index, name.type};
 }
 

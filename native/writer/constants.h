@@ -11,3 +11,4 @@ uint32_t intern_thread(Recording *recording, const Sample *sample);
 uint32_t intern_stack(Recording *recording, const Sample *sample, const Frame *frames);
 // A class of a language runtime.
 uint32_t intern_named_class(Recording *recording, const char *name);
+uint32_t intern_named_method(Recording *recording, const FrameName *name);

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "sampler/kernel.h"
+#include "writer/calls.h"
 #include "writer/constants.h"
 #include "writer/events.h"
 
@@ -120,6 +121,10 @@ static bool outlasts_pause(unsigned type) {
 void recording_add_sample(Recording *recording, const Sample *sample, const Frame *frames) {
     if (recording->is_paused && !outlasts_pause(sample->type)) return;
     recording_open_chunk(recording);
+    if (sample->type == TYPE_METHOD_TRACE) {
+        calls_write(recording, sample, frames);
+        return;
+    }
     // First, since a new constant may bring events of its own.
     FieldValue fields[16] = {0};
     resolve_fields(recording, sample, frames, fields);
