@@ -14,7 +14,7 @@ from typing import Self
 from jfrtool.formats.errors import JfrtoolError, UsageError
 from jfrtool.formats.observer import Observer
 from jfrtool.formats.recording import Recording
-from jfrtool.recorder.library import find_library
+from jfrtool.recorder.loaded import INTERPRETER_CODE, load_sampler
 from jfrtool.recorder.options import Options
 from jfrtool.recorder.parts import join_parts
 from jfrtool.recorder.tracing import unmatched_warnings
@@ -66,6 +66,7 @@ class Recorder:
         path = Path(os.path.realpath(self._name))
         _call("jfrtool_start", self._options.for_start(path))
         self.path, self._pid = path, os.getpid()
+        self._update_tracing()
         return self
 
     def dump(self, path: str | os.PathLike[str]) -> None:
@@ -80,6 +81,7 @@ class Recorder:
             _call("jfrtool_stop")
         except JfrtoolError as error:  # What the block itself raised matters more.
             said[str(error)] = None
+        self._update_tracing()
         if join_parts(self.path, self._options.max_size):
             recording = Recording([self.path], Observer())
             said |= dict.fromkeys(each.message for each in recording.events("jfrtool.Warning"))
@@ -87,10 +89,14 @@ class Recorder:
         for message in said:
             warnings.warn(message, RuntimeWarning, stacklevel=2)
 
+    def _update_tracing(self) -> None:
+        if self._options.traces:
+            load_sampler(ctypes.PyDLL).jfrtool_python_update(INTERPRETER_CODE)
+
 
 @cache
 def _library() -> ctypes.CDLL:
-    return ctypes.CDLL(str(find_library()))
+    return load_sampler(ctypes.CDLL)
 
 
 def _call(function: str, *texts: str) -> None:

@@ -15,6 +15,7 @@ __all__ = [
     "Recording",
     "open",
     "record",
+    "span",
 ]
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from jfrtool.formats.profile import Profile
     from jfrtool.formats.recording import Recording, open
     from jfrtool.recorder.in_process import record
+    from jfrtool.recorder.spans import span
 else:  # Loaded on first use, so that a command imports only what it needs.
     _MODULES = {
         "Damage": "formats.observer",
@@ -34,12 +36,15 @@ else:  # Loaded on first use, so that a command imports only what it needs.
         "Recording": "formats.recording",
         "open": "formats.recording",
         "record": "recorder.in_process",
+        "span": "recorder.spans",
     }
 
     def __getattr__(name):
         if name not in _MODULES:
             raise AttributeError(f"module 'jfrtool' has no attribute {name!r}")
-        return getattr(import_module(f"jfrtool.{_MODULES[name]}"), name)
+        # Kept, since `jfrtool.span` is looked up in hot code.
+        globals()[name] = getattr(import_module(f"jfrtool.{_MODULES[name]}"), name)
+        return globals()[name]
 
     def __dir__():
         return __all__

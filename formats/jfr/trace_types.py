@@ -9,6 +9,7 @@ def _timespan(name: str, unit: str) -> Field:
 
 
 _CALL = _timespan("duration", "TICKS"), jdk.reference("eventThread", jdk.THREAD)
+_VARIABLE = Field("argument", "boolean"), *(Field(n, STRING) for n in ("name", "type", "value"))
 
 TRACE_EVENTS = (
     jdk.event(
@@ -31,10 +32,11 @@ TRACE_EVENTS = (
         "jfrtool.Variable",
         "Traced Call's Variable",
         *_CALL,
-        Field("argument", "boolean"),
-        Field("name", STRING),
-        Field("type", STRING),
-        Field("value", STRING),
+        *_VARIABLE,
+    ),
+    # For `stacks --locals`. `frame` counts the Python frames of the thread's sample, from its leaf.
+    jdk.event(
+        "jfrtool.FrameVariable", "Frame's Variable", _CALL[1], Field("frame", "int"), *_VARIABLE
     ),
     jdk.event(
         "jfrtool.TracePattern",

@@ -103,6 +103,7 @@ static Trace *finish(Scene *scene, const Capture *capture, WalkState end) {
     Trace *trace = scene->trace;
     *trace = (Trace){*capture->sample, end, false};
     memcpy(trace->frames, capture->stack->frames, trace->sample.frame_count * sizeof(Frame));
+    if (scene->after_walk) scene->after_walk(scene->context, capture->stack);
     capture_abandon(capture);
     return trace;
 }

@@ -22,6 +22,9 @@ typedef struct {
     const Copy *copy; // that stands in for the stack during a walk
     Runtime *python;
     Trace *trace; // the latest
+    // Optional. The thread is still as it was walked.
+    void (*after_walk)(void *context, Stack *stack);
+    void *context;
     Settings settings;
     Modules modules;
     Recording recording;

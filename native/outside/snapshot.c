@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "outside/entry_points.h"
+#include "outside/frame_variables.h"
 #include "outside/scene.h"
 #include "outside/stops.h"
 #include "sampler/kernel.h"
@@ -51,6 +52,7 @@ static void write_thread(Scene *scene, const Task *task) {
     scene_write_wall(scene, task,
                      trace ? trace : &(Trace){.sample = {.tid = task->tid, .repeats = 1}},
                      state == TASK_BLOCKED ? STATE_SLEEPING : STATE_RUNNABLE, 1, now, now);
+    if (trace) frame_variables_write(scene, task, trace);
 }
 
 static bool visit(pid_t tid, void *context) {
@@ -77,7 +79,9 @@ int jfrtool_snapshot(int pid, const char *text, int fd, Failure *failure) {
     Options options;
     if (!options_parse(&options, text, false, failure)) return failure->code;
     Scene *scene = scene_open(pid, "", &options);
-    int error = !scene ? ENOMEM : scene->error ? scene->error : write_snapshot(scene, fd);
+    bool has_memory = scene && (!options.wants_locals || frame_variables_open(scene));
+    int error = !has_memory ? ENOMEM : scene->error ? scene->error : write_snapshot(scene, fd);
+    if (scene) frame_variables_close(scene);
     if (scene) scene_close(scene);
     if (error) fail(failure, error, "%s", strerror(error));
     return error;

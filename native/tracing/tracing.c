@@ -93,7 +93,9 @@ static void skip_frames(const Capture *capture, unsigned managed) {
     uint32_t count = capture->sample->frame_count, first = 0;
     for (; managed && first < count; first++) managed -= is_managed(&frames[first]);
     if (managed) return;
-    while (first < count && frames[first].origin == ORIGIN_INTERPRETER) first++;
+    uint32_t caller = first;
+    while (caller < count && !is_managed(&frames[caller])) caller++;
+    if (caller < count) first = caller;
     capture->sample->frame_count = count - first;
     memmove(frames, frames + first, (count - first) * sizeof *frames);
 }
@@ -122,7 +124,7 @@ void tracing_report(const TracedCall *call) {
         ucontext_t context;
         getcontext(&context);
         capture_walk(&capture, &(WalkedThread){.tid = capture.sample->tid, .context = &context});
-        skip_frames(&capture, call->frames_to_skip);
+        if (!call->is_native) skip_frames(&capture, call->frames_to_skip);
         add_texts(&capture, call);
         capture_submit(&capture);
     } else if (tracing.run && !collector_is_paused() &&

@@ -31,9 +31,10 @@ typedef struct {
     uint64_t suspended_ns;                      // of that time, as a generator between its turns
     CallOutcome outcome;
     const char *exception; // its class, if it threw
-    // As in the JDK, the stack starts at the caller. So this many of the runtime's own frames are
-    // left out at the leaf, with all native ones above them: the traced one, and any helper's.
+    // As in the JDK, the stack starts at the caller. So this many Java or Python frames are left
+    // out at the leaf, with the native ones around them: the traced one, and any helper's.
     unsigned frames_to_skip;
+    bool is_native; // and so its stack is kept whole
     const Variables *variables; // or null
 } TracedCall;
 

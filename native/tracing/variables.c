@@ -29,4 +29,11 @@ void variables_add(Variables *variables, bool is_argument, const char *name, con
     variables->size = (uint32_t)(out - variables->text);
 }
 
+void variables_make_local(Variables *variables, size_t size) {
+    while (size < variables->size) {
+        variables->text[size] = MARK_LOCAL;
+        for (int text = 0; text < 3; text++) size += strlen(variables->text + size) + 1;
+    }
+}
+
 #endif

@@ -24,3 +24,5 @@ static inline void variables_clear(Variables *variables) {
 // The texts are UTF-8. Arguments come first, in their order.
 void variables_add(Variables *variables, bool is_argument, const char *name, const char *type,
                    const char *value);
+// Those that were added since `size` was this are no arguments after all.
+void variables_make_local(Variables *variables, size_t size);

@@ -49,6 +49,7 @@ static bool read_frame(Calls *calls, Reader *reader, uintptr_t *address, uintptr
         calls->status = CALLS_TOO_DEEP;
         return false;
     }
+    if (calls->frames) calls->frames[calls->count] = inquiry.address;
     calls->entries[calls->count++] = (Call){.anchor = anchor};
     calls->batch.entries[calls->batch.count++] = inquiry;
     if (calls->batch.count == BATCH_SIZE) flush(calls, reader);

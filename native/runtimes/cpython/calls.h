@@ -18,6 +18,7 @@ typedef enum { CALLS_WHOLE, CALLS_TOO_DEEP, CALLS_BROKEN } CallsStatus;
 
 typedef struct {
     Call *entries;
+    uintptr_t *frames; // optional: the address of each entry's frame
     size_t count, capacity;
     CallsStatus status;
     uintptr_t opcode_address; // of the first call, or zero

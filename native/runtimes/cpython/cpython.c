@@ -5,6 +5,7 @@
 
 #include "runtimes/cpython/calls.h"
 #include "runtimes/cpython/folding.h"
+#include "runtimes/cpython/locals.h"
 #include "runtimes/cpython/thread_states.h"
 #include "sampler/pages.h"
 #include "writer/types.h"
@@ -22,6 +23,7 @@ typedef struct {
     const Build *_Atomic latest, *_Atomic unknown;
     atomic_uchar roles[MOST_MODULES];
     Build *_Atomic builds[MOST_MODULES];
+    uintptr_t *noted_frames;
     bool has_reported;
 } CPython;
 
@@ -106,6 +108,7 @@ static void read_calls(CPython *python, Stack *stack, const Build *build, uintpt
 
     Calls *calls = &scratch->calls;
     calls->entries = scratch->entries;
+    calls->frames = python->noted_frames;
     calls->capacity = stack->capacity < MOST_CALLS ? stack->capacity : MOST_CALLS;
     calls->count = calls->opcode_address = 0;
     calls->status = CALLS_WHOLE;
@@ -217,6 +220,23 @@ void cpython_destroy(Runtime *runtime) {
         pages_free(python->builds[index], sizeof(Build));
     pages_free(python->tables, sizeof(Tables));
     pages_free(python, sizeof *python);
+}
+
+void cpython_note_frames(Runtime *runtime, uintptr_t *frames) {
+    ((CPython *)runtime)->noted_frames = frames;
+}
+
+void cpython_each_frame(Stack *stack, void (*tell)(void *context, const Variables *variables),
+                        void *context) {
+    if (!has_python_frame(stack->frames, stack->count)) return;
+    Scratch *scratch = scratch_of(stack);
+    for (size_t index = 0; index < scratch->calls.count; index++) {
+        if (!scratch->calls.entries[index].place.function) continue;
+        Variables variables;
+        variables_clear(&variables);
+        read_locals(&scratch->reader, scratch->calls.frames[index], &variables);
+        tell(context, &variables);
+    }
 }
 
 void cpython_report(Runtime *runtime, void (*warn)(const char *format, ...)) {

@@ -27,17 +27,20 @@ typedef struct {
     uint32_t frame_bytecode_copy, frame_locals;
     uint32_t code_name, code_file, code_lines, code_first_line, code_first_traceable;
     uint32_t code_version, code_bytecode, code_bytecode_copies, code_end;
+    uint32_t code_flags, code_argument_count, code_keyword_count;
+    uint32_t code_variable_names, code_variable_kinds;
 
     uint32_t object_type, object_size, bytes_data, module_dict;
     uint32_t string_length, string_state, string_ascii_data, string_data;
     uint32_t dict_keys, dict_values, values_items;
     uint32_t keys_index_size, keys_kind, keys_count, keys_indices;
-    uint32_t type_size, type_flags, type_dict_offset, type_shared_keys;
+    uint32_t tuple_items, set_size;
+    uint32_t type_name, type_dict, type_size, type_flags, type_dict_offset, type_shared_keys;
 
     // For 3.10 alone.
     uint32_t frame_stack, frame_stack_depth, frame_generator, code_stack_size;
     uint32_t function_code, function_name, generator_name, method_function;
-    uint32_t type_dict, type_mro, tuple_items;
+    uint32_t type_mro, code_cell_names, code_free_names;
 
     PublishedOffsets published;
 } Layout;

@@ -115,6 +115,18 @@ uintptr_t dict_find_number(const Reader *reader, uintptr_t dict, uintptr_t key) 
     return 0;
 }
 
+bool dict_item(const Reader *reader, uintptr_t dict, size_t index, uintptr_t *key,
+               uintptr_t *value) {
+    const Layout *layout = reader->layout;
+    Entries entries = entries_of(reader, word_at(reader, dict + layout->dict_keys));
+    if (index >= entries.count) return false;
+    uintptr_t values = word_at(reader, dict + layout->dict_values);
+    *key = key_at(reader, &entries, index);
+    *value = values ? word_at(reader, values + layout->values_items + index * WORD)
+                    : value_at(reader, &entries, index);
+    return true;
+}
+
 uintptr_t find_attribute(Reader *reader, uintptr_t object, const char *name) {
     enum { HAS_INLINE_VALUES = 1 << 2, HAS_MANAGED_DICT = 1 << 4 };
     const Layout *layout = reader->layout;

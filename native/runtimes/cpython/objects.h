@@ -69,5 +69,9 @@ static inline size_t copy_text(char *out, const char *text) {
 uintptr_t dict_find(Reader *reader, uintptr_t dict, const char *key);
 // In a dict whose keys are all integers below 2^61.
 uintptr_t dict_find_number(const Reader *reader, uintptr_t dict, uintptr_t key);
+// A dict's places are in the order of insertion. The value is zero in one that was vacated, and
+// there is no place at `index` if this is false.
+bool dict_item(const Reader *reader, uintptr_t dict, size_t index, uintptr_t *key,
+               uintptr_t *value);
 // One that the instance itself holds.
 uintptr_t find_attribute(Reader *reader, uintptr_t object, const char *name);

@@ -8,6 +8,7 @@
 #include "engines/allocations.h"
 #include "runtimes/cpython/hooks/allocators.h"
 #include "runtimes/cpython/hooks/own_interpreter.h"
+#include "runtimes/cpython/tracing/tracer.h"
 #include "sampler/hooks.h"
 #include "sampler/kernel.h"
 #include "sampler/writer_thread.h"
@@ -22,9 +23,10 @@ static atomic_bool wants_allocations, wants_interpreter, is_restarting;
 // any code. That also finds one that is loaded later.
 static int hook_pthread_cond_init(pthread_cond_t *condition, const pthread_condattr_t *attributes) {
     int saved_errno = errno;
-    if (own_interpreter_look_at(__builtin_return_address(0)) && wants_allocations &&
-        allocations_are_sampled())
-        python_allocators_wrap();
+    if (own_interpreter_look_at(__builtin_return_address(0))) {
+        if (wants_allocations && allocations_are_sampled()) python_allocators_wrap();
+        python_tracer_on_new_gil();
+    }
     errno = saved_errno;
     return real_pthread_cond_init(condition, attributes);
 }
@@ -39,7 +41,7 @@ size_t python_hook_lists(const Options *options, HookList lists[MOST_PYTHON_HOOK
     static const Hook start_hooks[] = {HOOK(pthread_cond_init)};
     bool wants_locks = asks_for(options, "lock");
     wants_allocations = asks_for(options, "alloc");
-    wants_interpreter = wants_locks || wants_allocations;
+    wants_interpreter = wants_locks || wants_allocations || options->trace_count;
     is_restarting = false;
     size_t count = 0;
     lists[count++] = python_fork_hooks;
@@ -55,6 +57,7 @@ void python_hooks_start(void) {
     const PythonFunctions *python = own_interpreter_functions();
     if (python && wants_allocations && allocations_are_sampled() && python->is_initialized())
         python_allocators_wrap();
+    if (python && python->is_initialized()) python_tracer_ask();
 }
 
 // The writer cannot know that the interpreter is not shutting down, so it leaves the wrappers idle.

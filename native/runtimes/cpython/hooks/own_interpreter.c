@@ -21,6 +21,8 @@ static struct {
     atomic_bool is_claimed, is_found;
     bool is_known;
     Range code;
+    Build build;
+    Exports exports;
     PythonFunctions functions;
     uint32_t first_word;         // of `set_allocator`, which shows that it is still there
     atomic_uintptr_t others[64]; // code that was lately found to be something else
@@ -36,9 +38,11 @@ static uintptr_t first_word_address(void) {
     return (uintptr_t)own.functions.set_allocator / sizeof own.first_word * sizeof own.first_word;
 }
 
-static void adopt(View *view, const Module *module, bool is_known) {
+static void adopt(View *view, const Module *module, const Build *build, bool is_known) {
     Exports exports = exports_of_module(view, module);
     own.is_known = is_known;
+    own.build = *build;
+    own.exports = exports;
     own.code = (Range){module->code_start, module->code_end};
     find_function(&exports, "Py_IsInitialized", (void *)&own.functions.is_initialized);
     find_function(&exports, "PyMem_GetAllocator", (void *)&own.functions.get_allocator);
@@ -57,7 +61,7 @@ static void inspect(Workspace *work, uintptr_t code) {
     const Module *module = &work->modules.entries[index];
     BuildStatus status = build_identify(&work->build, &work->view, &work->modules, module);
     if (status != BUILD_ABSENT && !atomic_exchange(&own.is_claimed, true))
-        adopt(&work->view, module, status == BUILD_KNOWN);
+        adopt(&work->view, module, &work->build, status == BUILD_KNOWN);
 }
 
 bool own_interpreter_look_at(const void *code) {
@@ -85,6 +89,16 @@ const PythonFunctions *own_interpreter_functions(void) {
     bool is_there =
         own_interpreter_is_known() && memory_holds(&memory, first_word_address(), own.first_word);
     return is_there ? &own.functions : NULL;
+}
+
+const Build *own_interpreter_build(void) {
+    return &own.build;
+}
+
+uintptr_t own_interpreter_find(View *view, const char *symbol) {
+    Exports exports = own.exports;
+    exports.view = view;
+    return exports_find(&exports, symbol);
 }
 
 #endif

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "runtimes/cpython/build.h"
+
 // PyMemAllocatorEx
 typedef struct {
     void *context;
@@ -28,3 +30,6 @@ bool own_interpreter_has(const void *code);
 bool own_interpreter_is_known(void);
 // Null unless one has been found, is of a known version and is still loaded.
 const PythonFunctions *own_interpreter_functions(void);
+// These two need that to be true. The second gives zero for a symbol that it does not export.
+const Build *own_interpreter_build(void);
+uintptr_t own_interpreter_find(View *view, const char *symbol);
