@@ -19,7 +19,7 @@ from jfrtool.formats.inputs import STANDARD_INPUT
 from jfrtool.formats.outputs import OUTPUTS, format_of
 from jfrtool.formats.profile import Profile
 from jfrtool.formats.recording import Recording
-from jfrtool.formats.request import Request, make_profiles, option_for
+from jfrtool.formats.request import Request, make_profiles, option_for, settle
 
 _INPUT_SUFFIXES = (".gz", ".lz4", ".zip", ".zst", ".jfr", ".collapsed", ".folded", ".txt")
 
@@ -95,6 +95,7 @@ def _convert(
         reading(inputs, strict, read) as recording,
         destination(path, output, recording.files) as out,
     ):
+        request = settle(recording, request)
         if form == "jfr":
             from jfrtool.formats.compression import packed
 
@@ -107,7 +108,11 @@ def _convert(
             )
             profiles = make_profiles(recording, request, output.takes_others)
             _describe(profiles[0], recording)
-            if output.needs_events:
+            if form == "flat" and profiles[0].name == "trace" and not recording.texts:
+                from jfrtool.formats import call_table
+
+                call_table.write(recording, request, view, out)
+            elif output.needs_events:
                 output.load().write(recording, request, profiles[0], view, out)
             else:
                 output.write(profiles, view, out)

@@ -70,6 +70,12 @@ def _selection(
         list[str] | None,
         option(FILTERS, "Drop stacks where a frame matches.", "-X", "--exclude", metavar="REGEX"),
     ] = None,
+    slower_than: Annotated[
+        str | None,
+        option(
+            FILTERS, "Keep what is inside traced calls this slow.", "--slower-than", metavar="TIME"
+        ),
+    ] = None,
     threads: Annotated[bool, option(_SHAPING, "Split by thread.", "-t", "--threads")] = False,
     processes: Annotated[bool, option(_SHAPING, "Split by process.", "--processes")] = False,
     lines: Annotated[bool, option(_SHAPING, "Add line numbers.", "--lines")] = False,
@@ -122,7 +128,7 @@ def _selection(
         io=io,
         trace=trace,
     )
-    filters = Filters.parse(start, end, thread, state, include, exclude)
+    filters = Filters.parse(start, end, thread, state, include, exclude, slower_than)
     naming = Naming(
         raw_names, simple, signatures, lines, annotate, interpreter_frames, managed_only
     )

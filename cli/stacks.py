@@ -22,6 +22,9 @@ def stacks(
     lines: Annotated[
         bool, typer.Option("--lines", help="Add line numbers to Python and Java frames.")
     ] = False,
+    wants_locals: Annotated[
+        bool, typer.Option("--locals", help="Add the arguments and variables of Python frames.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="A list with each thread.")] = False,
 ) -> None:
     """Show the stack of every thread of a process, now."""
@@ -31,24 +34,38 @@ def stacks(
     # Only now, since it needs modules that other systems lack.
     from jfrtool.recorder.stacks import take_stacks
 
-    threads, warnings = take_stacks(pid, library, Naming(lines=lines))
+    threads, warnings = take_stacks(pid, library, Naming(lines=lines), wants_locals)
     for warning in warnings:
         note(f"warning: {warning}")
     text = (
-        json.dumps([each._asdict() for each in threads]) if as_json else "\n".join(_text(threads))
+        json.dumps([_as_json(each, wants_locals) for each in threads])
+        if as_json
+        else "\n".join(_text(threads))
     )
     with standard_output() as out:
         out.write(f"{text}\n".encode())
 
 
+def _as_json(thread: "ThreadStack", wants_locals: bool) -> dict[str, object]:
+    described = thread._asdict()
+    keys = "argument", "name", "type", "value"
+    variables = [
+        [dict(zip(keys, each, strict=True)) for each in frame]
+        for frame in described.pop("variables")
+    ]
+    return described | ({"locals": variables} if wants_locals else {})
+
+
 def _text(threads: "list[ThreadStack]") -> Iterator[str]:
-    groups: defaultdict[tuple[str, ...], list[ThreadStack]] = defaultdict(list)
+    groups: defaultdict[object, list[ThreadStack]] = defaultdict(list)
     for thread in threads:
-        groups[thread.frames].append(thread)
-    for number, (frames, group) in enumerate(groups.items()):
+        groups[thread.frames, thread.variables].append(thread)
+    for number, group in enumerate(groups.values()):
         if number:
             yield ""
         if len(group) > 1:
             yield f"{len(group):,} threads:"
         yield from (printable(f'"{each.name}" tid={each.tid} {each.state}') for each in group)
-        yield from (f"    {printable(frame)}" for frame in frames)
+        for frame, variables in zip(group[0].frames, group[0].variables, strict=True):
+            yield f"    {printable(frame)}"
+            yield from (f"        {printable(str(each))}" for each in variables)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from datetime import datetime, time, timedelta
 from functools import reduce
 from operator import or_
@@ -20,6 +20,14 @@ EXCLUDED = 2
 _EARLIEST_NS, _LATEST_NS = -(2**63), 2**63 - 1
 
 
+class SlowTimes(NamedTuple):
+    """When threads were inside slow traced calls."""
+
+    threads: dict[Hashable, int]  # their numbers, by `Context.thread_identity`
+    windows: bytes  # as a query takes them
+    remarks: tuple[str, ...]
+
+
 class Filters(NamedTuple):
     start: str | datetime | None = None
     end: str | datetime | None = None
@@ -27,6 +35,8 @@ class Filters(NamedTuple):
     states: frozenset[str] = frozenset()
     include: tuple[re.Pattern[str], ...] = ()
     exclude: tuple[re.Pattern[str], ...] = ()
+    slower_than_ns: int | None = None
+    slow_times: SlowTimes | None = None  # what that means in the recording, once it is read
 
     @classmethod
     def parse(
@@ -37,9 +47,12 @@ class Filters(NamedTuple):
         states: str | Iterable[str] | None = None,
         include: str | Iterable[str] | None = None,
         exclude: str | Iterable[str] | None = None,
+        slower_than: str | None = None,
     ) -> Filters:
         names = frozenset(plain_state(s) for each in _several(states) for s in each.split(","))
         filters = cls(start, end, _several(threads), names, _compile(include), _compile(exclude))
+        if slower_than is not None:
+            filters = filters._replace(slower_than_ns=_parse_threshold_ns(slower_than))
         filters.span_ns(0, 0)  # a mistyped time should fail before the input is read
         return filters
 
@@ -89,6 +102,13 @@ def _compile(patterns: str | Iterable[str] | None) -> tuple[re.Pattern[str], ...
         return tuple(map(re.compile, _several(patterns)))
     except re.error as error:
         raise UsageError(f"{error.pattern!r} is not a regular expression: {error}") from error
+
+
+def _parse_threshold_ns(text: str) -> int:
+    ns = 0 if text == "0" else parse_duration_ns(str(text))
+    if ns is None:
+        raise UsageError(f"--slower-than takes a time with a unit, such as 50ms, not {text!r}")
+    return ns
 
 
 def _instant_ns(when: str | datetime, start_ns: int, end_ns: int) -> int:

@@ -71,6 +71,14 @@ class Fleet(Recording):
                 self.observer.damaged(self._as_named(damage, files))
             harvest.absorb(findings)
 
+    def map_chunks(
+        self, task: Callable[[Sequence[ChunkEntry], Observer], _Result]
+    ) -> Iterator[_Result]:
+        for files, (result, found) in self._map("Reading", partial(_run_on_piece, task)):
+            for damage in found:
+                self.observer.damaged(self._as_named(damage, files))
+            yield result
+
     def events(self, *types: str) -> Iterator[Record]:
         for files in self._pieces:
             piece = _Piece([self._folder / file for file in files])
@@ -171,6 +179,13 @@ def _read_piece(
     harvest = Harvest(request, [_with_parts(plan, piece, request) for plan in plans], span_ns)
     harvest.read(piece)
     return harvest.findings(piece.damage)
+
+
+def _run_on_piece(
+    task: Callable[[Sequence[ChunkEntry], Observer], _Result], files: list[Path]
+) -> tuple[_Result, list[Damage]]:
+    piece = _Piece(files)
+    return task(piece.chunks, piece.observer), piece.damage
 
 
 def _with_parts(plan: Plan, piece: _Piece, request: Request) -> Plan:

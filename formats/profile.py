@@ -15,6 +15,7 @@ from jfrtool.formats.units import format_weight, listed
 
 ONE_BUCKET = 63
 MAX_GC_PAUSES = 2000
+MAX_CALLS = 2000
 
 _Item = TypeVar("_Item")
 
@@ -49,6 +50,16 @@ class Cells(NamedTuple):
     counts: bytes  # of events
 
 
+class TimedCall(NamedTuple):
+    """A traced call, as a timeline shows it."""
+
+    start_ns: int
+    duration_ns: int
+    method: str
+    thread: str
+    outcome: str
+
+
 class Origin(NamedTuple):
     """What a profile was made from, and what a reader of it should know."""
 
@@ -60,6 +71,7 @@ class Origin(NamedTuple):
     remarks: tuple[str, ...] = ()
     producers: tuple[str, ...] = ()
     gc_pauses: tuple[tuple[int, int], ...] = ()  # the start and length of each, in ns
+    calls: tuple[TimedCall, ...] = ()  # the slowest, in order of time
 
     @classmethod
     def join(cls, origins: Sequence[Origin]) -> Origin:
@@ -67,6 +79,8 @@ class Origin(NamedTuple):
             return tuple(dict.fromkeys(text for each in lists for text in each))
 
         instants = [instant for each in origins for instant in each.span_ns or ()]
+        calls = {call for each in origins for call in each.calls}
+        slowest = sorted(calls, key=lambda call: (-call.duration_ns, call))[:MAX_CALLS]
         return cls(
             distinct(each.inputs for each in origins),
             distinct(each.event_types for each in origins),
@@ -76,6 +90,7 @@ class Origin(NamedTuple):
             distinct(each.remarks for each in origins),
             distinct(each.producers for each in origins),
             longest_pauses(pause for each in origins for pause in each.gc_pauses),
+            tuple(sorted(slowest)),
         )
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import fnmatch
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from jfrtool.formats.errors import Unreadable, UsageError
 from jfrtool.formats.filters import Filters
@@ -25,6 +25,8 @@ from jfrtool.formats.request import Harvest, Request, make_profile
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+
+_Result = TypeVar("_Result")
 
 
 def open(
@@ -160,6 +162,12 @@ class Recording:
     def read_into(self, harvest: Harvest) -> None:
         harvest.read(self)
 
+    def map_chunks(
+        self, task: Callable[[Sequence[ChunkEntry], Observer], _Result]
+    ) -> Iterator[_Result]:
+        """Runs the task on all chunks, some at a time. It and its results must pickle."""
+        yield task(self.chunks, self.observer)
+
     def events(self, *types: str) -> Iterator[records.Record]:
         """The events of these types, or of all, in the order of the file. Types may be globs."""
         names = self.matching_types(types or ("*",))
@@ -181,6 +189,7 @@ class Recording:
         state: str | Iterable[str] | None = None,
         include: str | Iterable[str] | None = None,
         exclude: str | Iterable[str] | None = None,
+        slower_than: str | None = None,
         raw_names: bool = False,
         simple: bool = False,
         signatures: bool = False,
@@ -190,7 +199,7 @@ class Recording:
         managed_only: bool = False,
     ) -> Profile:
         """The options are those of `convert`; `start` and `end` are its `--from` and `--to`."""
-        filters = Filters.parse(start, end, thread, state, include, exclude)
+        filters = Filters.parse(start, end, thread, state, include, exclude, slower_than)
         naming = Naming(
             raw_names, simple, signatures, lines, annotate, interpreter_frames, managed_only
         )

@@ -9,7 +9,7 @@ from jfrtool.formats.errors import JfrtoolError, NothingSelected, UsageError
 from jfrtool.formats.filters import Filters
 from jfrtool.formats.inputs import Input
 from jfrtool.formats.jfr.background import Background
-from jfrtool.formats.jfr.catalog import PROFILES, Measure
+from jfrtool.formats.jfr.catalog import METHOD_TRACE, PROFILES, Measure
 from jfrtool.formats.jfr.chunk import ChunkEntry
 from jfrtool.formats.jfr.context import Context
 from jfrtool.formats.jfr.profiles import Gathered, Gatherer, NoWeight, Plan, Weight
@@ -55,12 +55,22 @@ class Request(NamedTuple):
         return cls(name, event, weight, filters, naming)
 
 
+def settle(recording: Recording, request: Request) -> Request:
+    """Reads what the filters need to know of the recording, unless that has been done."""
+    if request.filters.slower_than_ns is None:
+        return request
+    from jfrtool.formats.jfr.slow_times import with_slow_times
+
+    return request._replace(filters=with_slow_times(recording, request.filters))
+
+
 def make_profile(recording: Recording, request: Request) -> Profile:
     return make_profiles(recording, request, with_others=False)[0]
 
 
 def make_profiles(recording: Recording, request: Request, with_others: bool) -> list[Profile]:
     """The profile asked for. With others: if none was named, all that match, in one pass."""
+    request = settle(recording, request)
     plans = [choose(recording, request)]
     if with_others and not (request.name or request.event or recording.texts):
         others = recording.profile_names[1:]
@@ -139,7 +149,13 @@ def _make(recording: Recording, request: Request, plans: list[Plan]) -> list[Pro
         inputs=tuple(dict.fromkeys(file.base_name for file in recording.inputs)),
         span_ns=(max(start, first), min(end, last)) if recording.chunks else None,
     )
+    if request.keeps_time and METHOD_TRACE in recording.event_counts:
+        from jfrtool.formats.jfr.calls import calls_for_timeline
+
+        origin = origin._replace(calls=calls_for_timeline(recording, request))
     shared_remarks = [*_repeats(recording)]
+    if slow := request.filters.slow_times:
+        shared_remarks += slow.remarks
     if unseen := sorted(request.filters.states - selector.seen_states.keys()):
         shared_remarks.append(f"no sample is in the state {listed(unseen)}")
     profiles = []
@@ -244,7 +260,8 @@ def _add_texts(recording: Recording, request: Request, builder: ProfileBuilder) 
     from jfrtool.formats import collapsed
 
     filters = request.filters
-    if filters.has_times or filters.threads or filters.states or request.weight is not Weight.USUAL:
+    needs_events = filters.has_times or filters.threads or filters.states or filters.slow_times
+    if needs_events or request.weight is not Weight.USUAL:
         raise JfrtoolError(
             f"{recording.texts[0].name}: collapsed stacks have no times, threads, states or "
             "events; of the options that select, only -I and -X apply"

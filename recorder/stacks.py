@@ -2,13 +2,15 @@
 
 import errno
 from collections import Counter, defaultdict
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from jfrtool.formats.calltree import CallTree, View
 from jfrtool.formats.errors import JfrtoolError
-from jfrtool.formats.names import Naming
+from jfrtool.formats.jfr.calls import Variable
+from jfrtool.formats.names import Kind, Naming
 from jfrtool.formats.observer import Observer
 from jfrtool.formats.profile import Thread
 from jfrtool.formats.recording import Recording
@@ -29,9 +31,12 @@ class ThreadStack(NamedTuple):
     name: str
     state: str
     frames: tuple[str, ...]  # leaf first
+    variables: tuple[tuple[Variable, ...], ...]  # of each frame
 
 
-def take_stacks(pid: int, library: Path, naming: Naming) -> tuple[list[ThreadStack], list[str]]:
+def take_stacks(
+    pid: int, library: Path, naming: Naming, wants_locals: bool
+) -> tuple[list[ThreadStack], list[str]]:
     """Returns warnings too. It goes by way of a recording, so that names are as in any output."""
     with TemporaryDirectory(prefix="jfrtool-") as folder:
         path = Path(folder, "stacks.jfr")
@@ -44,18 +49,21 @@ def take_stacks(pid: int, library: Path, naming: Naming) -> tuple[list[ThreadSta
                 pid, path, Options.parse("wall", "10ms", _JVM_DURATION, _DEPTH, False), library
             )
         else:
-            _take_snapshot(pid, path, library)
+            _take_snapshot(pid, path, library, wants_locals)
         recording = Recording([path], Observer())
         if "wall" not in recording.profile_names:
             raise JfrtoolError(f"process {pid} ended before its stacks could be read")
         warnings = [each.message for each in recording.events("jfrtool.Warning")]
+        if wants_locals and "jfrtool.FrameVariable" not in recording.event_counts:
+            warnings.append("--locals shows the variables of Python functions, and found none")
         return _read_stacks(recording, letters, naming), [*dict.fromkeys(warnings)]
 
 
-def _take_snapshot(pid: int, path: Path, library: Path) -> None:
+def _take_snapshot(pid: int, path: Path, library: Path, wants_locals: bool) -> None:
     target.check_target(pid)
+    options = f"depth={_DEPTH},locals={wants_locals:d}"
     with path.open("w+b") as file:
-        result = Worker.snapshot(library, pid, f"depth={_DEPTH}", file.fileno()).wait()
+        result = Worker.snapshot(library, pid, options, file.fileno()).wait()
     if result.code == errno.ESRCH:
         raise JfrtoolError(f"process {pid} ended before its stacks could be read")
     if result.code:
@@ -73,8 +81,19 @@ def _read_stacks(
         for thread, weight in weights:
             seen[thread.tid][thread, tuple(reversed(path))] += weight
     states = _read_states(recording, letters)
+    python_names = {frame.name for frame in profile.frames if frame.kind is Kind.PYTHON}
+    variables: defaultdict[tuple[int, int], list[Variable]] = defaultdict(list)
+    for event in recording.events("jfrtool.FrameVariable"):
+        variables[event.eventThread.osThreadId, event.frame].append(Variable.of(event))
+
+    def of_frames(tid: int, frames: tuple[str, ...]) -> tuple[tuple[Variable, ...], ...]:
+        numbers = count()
+        return tuple(
+            (*variables[tid, next(numbers)],) if name in python_names else () for name in frames
+        )
+
     return [
-        ThreadStack(tid, thread.name, states[tid], frames)
+        ThreadStack(tid, thread.name, states[tid], frames, of_frames(tid, frames))
         for tid, stacks in sorted(seen.items())
         for (thread, frames), _ in stacks.most_common(1)
     ]

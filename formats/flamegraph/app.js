@@ -47,7 +47,7 @@ export class App {
     };
     this.#panels = [
       new Header(recording, update, difference !== null),
-      new Timeline(update),
+      new Timeline(update, recording.calls),
       new ThreadPicker(update),
       new Finder(update, (scene) => flat.rows(scene)),
     ];

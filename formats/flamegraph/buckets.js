@@ -25,6 +25,7 @@ export class Buckets {
     const widthNs = 2 ** Math.max(bucketShift, shiftToFit, LEAST_SHIFT);
     const origin = Math.floor(first / widthNs) * widthNs;
 
+    this.originNs = origin;
     this.widthNs = widthNs;
     this.count = Math.floor((last - origin) / widthNs) + 1;
     /** Where the first bucket starts, from the recording's start. */

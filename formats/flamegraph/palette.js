@@ -27,6 +27,7 @@ export class Palette {
     this.bar = variable("bar");
     this.match = variable("match");
     this.pause = variable("pause");
+    this.thrown = variable("thrown");
     this.matchedFrame = this.#shade(314, 90, 0);
   }
 

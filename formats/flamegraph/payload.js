@@ -15,6 +15,13 @@ import { sum } from "./numbers.js";
  * @property {[number, number][]} pauses The start and length of each.
  * @property {boolean} hasAllPauses If not, it has the longest.
  *
+ * @typedef {object} TracedCall
+ * @property {number} start
+ * @property {number} ns
+ * @property {string} method
+ * @property {string} thread
+ * @property {string} outcome Empty if it was not recorded.
+ *
  * @typedef {object} Shaping The command line's options.
  * @property {boolean} threads
  * @property {boolean} processes
@@ -32,6 +39,7 @@ import { sum } from "./numbers.js";
  *
  * @typedef {object} Payload
  * @property {Shaping} view
+ * @property {TracedCall[]} calls The slowest.
  * @property {Kind[]} kinds
  * @property {string[]} frameNames
  * @property {number[]} frameKinds
@@ -58,6 +66,7 @@ import { sum } from "./numbers.js";
  * @property {Int32Array} nameOfFrame
  * @property {number[]} kindOfFrame
  * @property {Map<string, string>} sourceFiles
+ * @property {TracedCall[]} calls
  * @property {number} rootFrame
  * @property {Thread[]} threads
  * @property {Int32Array} parents Of the tree that all profiles share. Node 0 is the root.
@@ -97,9 +106,9 @@ export async function unpackRecording(payload, words) {
   ]);
   for (let node = 0; node < parents.length; node++) parents[node] = node - parents[node];
   frames[0] = rootFrame;
-  const { kinds } = payload;
+  const { kinds, calls } = payload;
   const naming = { names, nameOfFrame, kindOfFrame, sourceFiles: new Map(payload.sourceFiles) };
-  return { kinds, ...naming, rootFrame, threads, parents, frames, profiles };
+  return { kinds, calls, ...naming, rootFrame, threads, parents, frames, profiles };
 }
 
 /**

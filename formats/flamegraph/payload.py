@@ -21,6 +21,8 @@ from jfrtool.formats.profile import (
 )
 from jfrtool.formats.text import printable
 
+_CALL_TEXTS = ("method", "thread", "outcome")
+
 
 class _Stacks(NamedTuple):
     """What the cells of a profile refer to."""
@@ -42,6 +44,10 @@ def describe(profiles: Sequence[Profile], view: View) -> dict[str, Any]:
         "kinds": [{"name": kind, **each._asdict()} for kind, each in KIND_COLOURS.items()],
         "frameNames": names if "".join(names).isprintable() else [*map(printable, names)],
         "frameKinds": [kind_numbers[frame.kind] for frame in stacks.frames],
+        "calls": [
+            {"start": start, "ns": ns, **dict(zip(_CALL_TEXTS, map(printable, texts), strict=True))}
+            for start, ns, *texts in profiles[0].origin.calls
+        ],
         "sourceFiles": [*source_files(stacks.frames).items()],
         "threads": [[printable(f"{t}"), printable(f"{t.process}")] for t in stacks.threads],
         "parentDistances": split(stacks.parents, as_distance=True),

@@ -1,18 +1,29 @@
-// Weight over time, with GC pauses. Dragging selects a range, and a click clears it.
+// Weight over time, with GC pauses and traced calls. Dragging selects a range, a click on a call
+// selects its time, and any other click clears that.
 
+import { CallRows, callFigures } from "./calls.js";
 import { byId, freshContext, snapped } from "./dom.js";
 import { clamp, counted, formatDuration, formatOffset, formatWeight, sum } from "./numbers.js";
 import { Memo } from "./scene.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 /** @import { Buckets, Span } from "./buckets.js" */
+/** @import { TracedCall } from "./payload.js" */
 /** @import { Scene } from "./scene.js" */
 /** @import { Update } from "./state.js" */
 
-/** @typedef {{scene: Scene, buckets: Buckets, weights: Float64Array, matched?: Float64Array}} Chart */
+/**
+ * @typedef {object} Chart
+ * @property {Scene} scene
+ * @property {Buckets} buckets
+ * @property {CallRows} rows
+ * @property {Float64Array} weights
+ * @property {Float64Array} [matched]
+ */
 
 const BARS_HEIGHT = 40;
 const PAUSES_HEIGHT = 5;
+const CALLS_TOP = 63;
 const NARROWEST_BAR = 7;
 const LEAST_TICK_DISTANCE = 90;
 const LEAST_DRAG = 3;
@@ -27,8 +38,14 @@ export class Timeline {
   /** @type {{startX: number, span: Span | null} | null} */
   #drag = null;
 
-  /** @param {Update} update */
-  constructor(update) {
+  #calls;
+
+  /**
+   * @param {Update} update
+   * @param {TracedCall[]} calls
+   */
+  constructor(update, calls) {
+    this.#calls = calls;
     const canvas = this.#canvas;
     canvas.addEventListener("pointerdown", (event) => {
       if (event.button !== 0) return;
@@ -37,9 +54,11 @@ export class Timeline {
     });
     canvas.addEventListener("pointermove", (event) => this.#onMove(event));
     canvas.addEventListener("pointerleave", hideTooltip);
-    canvas.addEventListener("pointerup", () => {
+    canvas.addEventListener("pointerup", (event) => {
       if (!this.#drag || !this.#chart) return;
-      const { span } = this.#drag;
+      const call = this.#callAt(event);
+      /** @type {Span | null} */
+      const span = this.#drag.span ?? (call ? [Math.floor(call.from), Math.ceil(call.to)] : null);
       this.#drag = null;
       update({ range: span && this.#chart.buckets.inMilliseconds(span) });
     });
@@ -59,7 +78,13 @@ export class Timeline {
       weights: buckets.sum(profile.weights, inThreads),
       matched: search ? buckets.sum(search.weights, inThreads) : undefined,
     }));
-    this.#chart = { scene, buckets, ...sums };
+    const rows = this.#memo.get(
+      "rows",
+      [buckets],
+      () => new CallRows(this.#calls, buckets.originNs, buckets.widthNs),
+    );
+    this.#host.style.setProperty("--calls-height", `${rows.height}px`);
+    this.#chart = { scene, buckets, rows, ...sums };
     this.#draw();
   }
 
@@ -71,10 +96,15 @@ export class Timeline {
     return Math.ceil(NARROWEST_BAR / this.#bucketWidth);
   }
 
+  /** @param {PointerEvent} event */
+  #callAt({ offsetX, offsetY }) {
+    return this.#chart?.rows.at(offsetX, offsetY - CALLS_TOP, this.#bucketWidth);
+  }
+
   #draw() {
     const { clientWidth: width, clientHeight: height } = this.#host;
     if (!this.#chart || width === 0) return;
-    const { scene, buckets, weights, matched } = this.#chart;
+    const { scene, buckets, rows, weights, matched } = this.#chart;
     const { palette } = scene;
     const context = freshContext(this.#canvas, width, height);
     const tallest = Math.max(...this.#bars(weights), 1e-9);
@@ -92,6 +122,7 @@ export class Timeline {
     }
     context.fillStyle = palette.faint;
     this.#drawTicks(context, buckets);
+    rows.draw(context, palette, CALLS_TOP, this.#bucketWidth);
 
     const span = this.#drag?.span ?? scene.span;
     if (!span) return;
@@ -154,6 +185,12 @@ export class Timeline {
       const start = bucketAt(drag.startX);
       drag.span = [Math.min(start, here), Math.max(start, here) + 1];
       this.#draw();
+    }
+    const call = drag?.span ? undefined : this.#callAt(event);
+    this.#canvas.style.cursor = call ? "pointer" : "";
+    if (call) {
+      showTooltip(event, call.method, callFigures(call));
+      return;
     }
     const bar = here - (here % this.#bucketsInBar);
     const [from, to] = drag?.span ?? [bar, Math.min(bar + this.#bucketsInBar, buckets.count)];

@@ -11,6 +11,9 @@ EXCEPTION_THROW = "jdk.JavaExceptionThrow"
 ERROR_THROW = "jdk.JavaErrorThrow"
 MALLOC = "profiler.Malloc"
 FREE = "profiler.Free"
+METHOD_TRACE = "jdk.MethodTrace"
+CALL_RESULT = "jfrtool.CallResult"
+VARIABLE = "jfrtool.Variable"
 
 
 class Measure(NamedTuple):
@@ -124,7 +127,7 @@ PROFILES = {
     ),
     "trace": ProfileType(
         "nanoseconds",
-        (_source(Measure("jdk.MethodTrace", "duration", leaf="method", leaf_kind=Leaf.METHOD)),),
+        (_source(Measure(METHOD_TRACE, "duration", leaf="method", leaf_kind=Leaf.METHOD)),),
     ),
 }
 

@@ -81,6 +81,9 @@ class Query(NamedTuple):
 
     The functions are asked once about each pool key, and answer with a number or DROP. The weight
     is `factor` (or `fallback`, where that is 0) times `second_factor` times `scale`.
+
+    With `number_window`, which is asked about the thread, an event must start in one of that
+    number's `windows`: a column of numbers, first and last instants, in order and apart.
     """
 
     type_id: int
@@ -98,6 +101,8 @@ class Query(NamedTuple):
     fallback: int = NOWHERE
     scale: float = 1.0
     key: int = NOWHERE
+    number_window: Callable[[int], int] | None = None
+    windows: bytes = b""
 
 
 class Batch(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from functools import cached_property
 
 from jfrtool.formats.jfr.chunk import Chunk
@@ -46,9 +47,13 @@ class Context:
         return self.process, number_of(self._described_process, "jvmStartTime")
 
     @property
+    def is_from_jfrtool(self) -> bool:
+        return "jfrtool.Process" in self.chunk.metadata.classes
+
+    @property
     def producer(self) -> str:
         classes = self.chunk.metadata.classes
-        if "jfrtool.Process" in classes:
+        if self.is_from_jfrtool:
             return "jfrtool"
         if self.chunk.entry.is_from_jvm:
             return text_of(self._described_process, "jvmVersion").partition(" for ")[0] or "a JVM"
@@ -62,6 +67,15 @@ class Context:
         if not isinstance(found, Record):
             return Thread(UNKNOWN_THREAD, 0, self.process)
         return Thread(*thread_name_and_id(found), self.process)
+
+    def thread_identity(self, field: Field | None, key: int) -> Hashable:
+        """The same in every chunk, even if the thread is renamed.
+
+        Containers give many processes one pid, but the sampler sets the clock of each apart.
+        """
+        start_ns, start_ticks, _ = self.chunk.entry.clock
+        clock = start_ns - start_ticks if self.is_from_jfrtool else 0
+        return self.address_space, clock, self.thread(field, key).tid
 
     @cached_property
     def _settings(self) -> dict[tuple[str | None, str], str]:

@@ -61,8 +61,10 @@ class Selector:
             self.seen_threads[found.name] = None
             return DROP
 
-        # The JDK's stack starts at the traced method's caller, which may be that method too.
-        is_on_top = measure.leaf_kind is Leaf.METHOD and not context.chunk.entry.is_from_jvm
+        # The JDK's stack and ours start at the traced method's caller, which may be itself.
+        is_on_top = measure.leaf_kind is Leaf.METHOD and not (
+            context.chunk.entry.is_from_jvm or context.is_from_jfrtool
+        )
         query = Query(
             type_id,
             time_position(declared),
@@ -73,6 +75,13 @@ class Selector:
             leaf=reference_position(declared, measure.leaf),
             leaf_kind=Leaf.METHOD_UNLESS_TOP if is_on_top else measure.leaf_kind,
         )
+        if slow := self.filters.slow_times:
+            query = query._replace(
+                windows=slow.windows,
+                number_window=lambda key: slow.threads.get(
+                    context.thread_identity(thread_field, key), DROP
+                ),
+            )
         if not self.filters.states:
             return query
         state = reference_position(declared, "state")
@@ -104,6 +113,8 @@ class Selector:
             return f"its threads are {listed(sorted(self.seen_threads))}"
         if self.seen_states:
             return f"its states are {listed(sorted(self.seen_states))}"
+        if self.filters.slow_times:
+            return "try a lower --slower-than, or record with a shorter interval"
         start, end = self._span_ns
         span = (
             f"runs {format_duration(end - start)} from {format_time(start)} to {format_time(end)}"

@@ -18,7 +18,13 @@ from jfrtool.formats.files import replacing
 from jfrtool.formats.filters import Filters
 from jfrtool.formats.jfr import schema
 from jfrtool.formats.jfr import standard_types as jdk
-from jfrtool.formats.jfr.catalog import FREE, MEASURE_OF_EVENT, Measure
+from jfrtool.formats.jfr.catalog import (
+    CALL_RESULT,
+    FREE,
+    MEASURE_OF_EVENT,
+    VARIABLE,
+    Measure,
+)
 from jfrtool.formats.jfr.chunk import (
     NOWHERE,
     Batch,
@@ -38,7 +44,7 @@ from jfrtool.formats.jfr.selector import Selector, gated
 from jfrtool.formats.observer import Observer
 from jfrtool.formats.profile import Numbering, ProfileBuilder
 from jfrtool.formats.recording import Recording
-from jfrtool.formats.request import Request, choose
+from jfrtool.formats.request import Request, choose, settle
 
 
 def merge(inputs: Sequence[Path], output: Path, observer: Observer | None = None) -> None:
@@ -55,10 +61,12 @@ def write(
     if recording.texts:
         raise JfrtoolError(f"{recording.texts[0].name}: collapsed stacks cannot be written as JFR")
     editor = editor or Editor()
+    request = settle(recording, request)
     wanted = None
     if request.name or request.event:
         wanted = {*choose(recording, request).event_types, *DESCRIPTIVE_EVENTS}
         wanted |= {FREE} if request.name in ("leak", "nativemem") else set()
+        wanted |= {CALL_RESULT, VARIABLE} if request.name == "trace" else set()
     selector = Selector(request.filters, request.naming, ProfileBuilder(), recording.span_ns)
     writer = _FileWriter(out, editor, recording.start_ns, selector.kept_span_ns)
     is_filtered = request.filters != Filters()
@@ -96,13 +104,14 @@ def _queries(selector: Selector, editor: Editor, context: Context, *names: str) 
         has_thread, has_state = query.thread != NOWHERE, query.gate != NOWHERE
         has_stack = reference_position(declared, "stackTrace") != NOWHERE
         is_exempt = (
-            (filters.threads and not has_thread)
+            ((filters.threads or filters.slow_times) and not has_thread)
             or (filters.states and not has_state)
             or (filters.has_frames and not has_stack)
         )
         yield query._replace(
             number_thread=query.number_thread if filters.threads and has_thread else None,
             check_gate=query.check_gate if has_state else None,
+            number_window=query.number_window if has_thread else None,
             resolves_stack=filters.has_frames and has_stack,
             scale=0 if is_exempt else 1,
         )

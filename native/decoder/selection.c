@@ -20,13 +20,19 @@ typedef struct {
     int64_t last_answer; // to that key, plus one; 0 if there is none, or it dropped the event
 } Question;
 
+typedef struct {
+    int64_t number, first_ns, last_ns;
+} Window;
+
 // The same as Python's `Query`. Field positions are -1 where they do not apply.
 typedef struct {
     const Type *type;
     int time, thread, gate, stack, leaf, factor, second_factor, fallback, key;
     int leaf_kind, resolves_stack;
     double scale;
-    Question thread_number, gate_answer;
+    Question thread_number, gate_answer, window_number;
+    const char *windows; // of Window, which may be unaligned
+    size_t window_count;
 } Query;
 
 typedef struct {
@@ -110,6 +116,23 @@ static Marked resolve_stack(Stacks *stacks, const Row *row) {
 
 typedef enum { KEPT, DROPPED, ERROR } Verdict;
 
+static Verdict check_windows(Query *query, const Slot *slots, int64_t time_ns) {
+    int64_t number = ask(&query->window_number, slots, query->thread);
+    if (number < 0) return number == -1 ? DROPPED : ERROR;
+    for (size_t low = 0, high = query->window_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        Window window;
+        memcpy(&window, query->windows + middle * sizeof window, sizeof window);
+        if (window.number < number || (window.number == number && window.last_ns < time_ns))
+            low = middle + 1;
+        else if (window.number > number || window.first_ns > time_ns)
+            high = middle;
+        else
+            return KEPT;
+    }
+    return DROPPED;
+}
+
 static Verdict read_row(Selection *selection, Query *query, Row *row) {
     const Slot *slots = selection->slots;
     int64_t *values = row->values;
@@ -118,6 +141,10 @@ static Verdict read_row(Selection *selection, Query *query, Row *row) {
         values[TIMES] =
             clock_epoch_ns(&selection->chunk->clock, (int64_t)slots[query->time].varint);
         if (values[TIMES] < selection->from_ns || values[TIMES] > selection->to_ns) return DROPPED;
+    }
+    if (query->windows) {
+        Verdict verdict = check_windows(query, slots, values[TIMES]);
+        if (verdict != KEPT) return verdict;
     }
     int64_t answer = ask(&query->gate_answer, slots, query->gate);
     if (answer >= 0) answer = values[THREADS] = ask(&query->thread_number, slots, query->thread);
@@ -242,12 +269,16 @@ static PyObject *selection_next(PyObject *self) {
 
 static bool parse_query(const Layout *layout, PyObject *description, Query *query, uint64_t *id) {
     unsigned long long type_id;
-    if (!PyArg_ParseTuple(description, "KiiOiOpiiiiiidi", &type_id, &query->time, &query->thread,
+    PyObject *windows;
+    if (!PyArg_ParseTuple(description, "KiiOiOpiiiiiidiOS", &type_id, &query->time, &query->thread,
                           &query->thread_number.function, &query->gate,
                           &query->gate_answer.function, &query->resolves_stack, &query->stack,
                           &query->leaf, &query->leaf_kind, &query->factor, &query->second_factor,
-                          &query->fallback, &query->scale, &query->key))
+                          &query->fallback, &query->scale, &query->key,
+                          &query->window_number.function, &windows))
         return false;
+    if (query->window_number.function != Py_None) query->windows = PyBytes_AsString(windows);
+    query->window_count = (size_t)PyBytes_Size(windows) / sizeof(Window);
     *id = type_id;
     query->type = layout_require_type(layout, type_id);
     if (!query->type) return false;
@@ -307,6 +338,7 @@ static void selection_dealloc(PyObject *self) {
     for (size_t at = 0; at < ITEM_COUNT(Query, selection->queries); at++) {
         idmap_free(&ITEMS(Query, selection->queries)[at].thread_number.answers);
         idmap_free(&ITEMS(Query, selection->queries)[at].gate_answer.answers);
+        idmap_free(&ITEMS(Query, selection->queries)[at].window_number.answers);
     }
     buffer_free(&selection->queries);
     idmap_free(&selection->query_of_type_id);

@@ -3,8 +3,8 @@
  *     cc -I"$(jfrtool path --include)" program.c "$(jfrtool path)"
  *
  * Or load the library with dlopen. Any thread may call these functions, as often as it likes, but
- * no signal handler may. The first three return zero, or an errno value and then fills in `error`, which may
- * be null. They leave `errno` alone, and print nothing.
+ * no signal handler may. The first three return zero, or an errno value and then fills in `error`,
+ * which may be null. They leave `errno` alone, and print nothing.
  */
 #ifndef JFRTOOL_H
 #define JFRTOOL_H

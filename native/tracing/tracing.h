@@ -34,7 +34,7 @@ typedef struct {
     // As in the JDK, the stack starts at the caller. So this many Java or Python frames are left
     // out at the leaf, with the native ones around them: the traced one, and any helper's.
     unsigned frames_to_skip;
-    bool is_native; // and so its stack is kept whole
+    bool is_native;             // and so its stack is kept whole
     const Variables *variables; // or null
 } TracedCall;
 

@@ -56,6 +56,23 @@ def test_a_traced_method_is_the_leaf_even_when_it_calls_itself(recording):
     assert times[outer] - 20 * 10**6 >= times[inner] >= 20 * 10**6
 
 
+def test_the_jdks_traced_calls_make_a_table_and_select_samples(recording):
+    opened = jfrtool.open(recording)
+    calls = list(opened.events("jdk.MethodTrace"))
+    table = command.jfrtool("convert", recording, "--trace", "--flat").stdout.splitlines()
+    assert table[1].split()[:: len(table[1].split()) - 1] == [str(len(calls)), "Workload.traced"]
+    outer = max(calls, key=lambda call: call.duration)
+    inside = [
+        each
+        for each in opened.events("jdk.MethodTrace", "jdk.ExecutionSample")
+        if 0 <= each.startTime - outer.startTime <= outer.duration
+        and getattr(each, "sampledThread", outer.eventThread).javaName == "main"
+    ]
+    for kind in {each.type_name for each in inside}:
+        kept = collapsed(recording, "--event", kind, "--slower-than", f"{outer.duration}ns")
+        assert kept.total() == sum(each.type_name == kind for each in inside)
+
+
 def test_an_error_counts_once(recording):
     assert collapsed(recording, "--exceptions", "-I", "Planted").total() == 3
     assert collapsed(recording, "--exceptions", "-I", "ArithmeticException").total() == 2

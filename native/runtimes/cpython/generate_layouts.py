@@ -62,6 +62,8 @@ _FIELDS: dict[str, dict[int, str | None]] = {
     "code_keyword_count": {10: "PyCodeObject.co_kwonlyargcount"},
     "code_variable_names": {10: "PyCodeObject.co_varnames", 11: "PyCodeObject.co_localsplusnames"},
     "code_variable_kinds": {11: "PyCodeObject.co_localspluskinds"},
+    "frame_function": {11: "Frame.f_func", 12: None},
+    "function_version": {11: "PyFunctionObject.func_version", 12: None},
     "object_type": {10: "PyObject.ob_type"},
     "object_size": {10: "PyVarObject.ob_size"},
     "bytes_data": {10: "PyBytesObject.ob_sval"},

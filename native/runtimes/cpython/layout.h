@@ -37,6 +37,9 @@ typedef struct {
     uint32_t tuple_items, set_size;
     uint32_t type_name, type_dict, type_size, type_flags, type_dict_offset, type_shared_keys;
 
+    // For 3.11 alone.
+    uint32_t frame_function, function_version;
+
     // For 3.10 alone.
     uint32_t frame_stack, frame_stack_depth, frame_generator, code_stack_size;
     uint32_t function_code, function_name, generator_name, method_function;

@@ -67,7 +67,8 @@ void read_locals(Reader *reader, uintptr_t frame, Variables *variables) {
     Group cells = {0}, borrowed = {0};
     uintptr_t kinds = 0;
     if (layout->minor == 10) {
-        cells = read_group(reader, code + layout->code_cell_names, plain.slots + plain.count * WORD);
+        cells =
+            read_group(reader, code + layout->code_cell_names, plain.slots + plain.count * WORD);
         borrowed =
             read_group(reader, code + layout->code_free_names, cells.slots + cells.count * WORD);
     } else {

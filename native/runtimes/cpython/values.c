@@ -202,7 +202,8 @@ static void say_value(Line *line, uintptr_t object, unsigned depth) {
     const Reader *reader = line->reader;
     uintptr_t type = type_of(reader, object);
     if (is_builtin_type(reader, type, "bool"))
-        say(line, size_of(reader, object) >> (reader->layout->minor >= 12 ? 3 : 0) ? "True" : "False");
+        say(line,
+            size_of(reader, object) >> (reader->layout->minor >= 12 ? 3 : 0) ? "True" : "False");
     else if (has_flag(reader, type, INT))
         say_int(line, object);
     else if (has_flag(reader, type, STRING))

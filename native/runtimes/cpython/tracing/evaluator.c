@@ -64,8 +64,9 @@ static bool has_started(uintptr_t frame) {
 static void report(const Function *function, const Timing *timing, uintptr_t frame,
                    const Object *result) {
     uintptr_t exception_type = result ? 0 : (uintptr_t)python.error_type();
-    function_report(function, timing,
-                    &(Ending){.end_ns = now_ns(), .exception_type = exception_type, .frame = frame});
+    function_report(
+        function, timing,
+        &(Ending){.end_ns = now_ns(), .exception_type = exception_type, .frame = frame});
 }
 
 // These versions run even a generator that is dropped, so each call is seen to end.
@@ -91,9 +92,20 @@ static Object *take_turn(const Function *function, void *thread, uintptr_t frame
     return result;
 }
 
+// Early releases of 3.11 come to call a `__getitem__` past any evaluator, unless the function's
+// version, which may be any number that no other has, is too large for their cache.
+static void keep_in_sight(uintptr_t frame) {
+    static uint32_t next_version = INT32_MAX;
+    const Layout *layout = python.layout;
+    uint32_t *version =
+        (uint32_t *)(own_word(frame + layout->frame_function) + layout->function_version);
+    if (*version <= UINT16_MAX && next_version > INT32_MAX / 2) *version = next_version--;
+}
+
 static Object *trace(const Function *function, void *thread, uintptr_t frame, int is_throwing) {
     if (own_int(code_of(frame) + python.layout->code_flags) & CAN_SUSPEND)
         return take_turn(function, thread, frame, is_throwing);
+    if (python.layout->function_version) keep_in_sight(frame);
     uint64_t run = tracing_run();
     Timing timing = {.start_ns = now_ns()};
     Object *result = inner(thread, (void *)frame, is_throwing);

@@ -6,8 +6,8 @@
 #include "tracing/tracing.h"
 
 typedef struct {
-    _Atomic uint64_t run;  // for which it was matched
-    uint64_t threshold_ns; // or NOT_TRACED
+    _Atomic uint64_t run;   // for which it was matched
+    uint64_t threshold_ns;  // or NOT_TRACED
     atomic_bool is_watched; // in that run, by `sys.monitoring`
     size_t module_length;
     char name[]; // `module.Class.function`

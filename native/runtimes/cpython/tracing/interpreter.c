@@ -14,7 +14,8 @@ static const struct {
     const char *symbol;
     uint32_t first_minor, last_minor;
 } symbols[] = {
-#define IN(first, last, member, symbol) {offsetof(Python, member), symbol, first, last}
+#define IN(first, last, member, symbol)                                                            \
+    { offsetof(Python, member), symbol, first, last }
 #define ALWAYS(member, symbol) IN(0, UINT32_MAX, member, symbol)
     ALWAYS(add_pending_call, "Py_AddPendingCall"),
     ALWAYS(main_interpreter, "PyInterpreterState_Main"),

@@ -8,13 +8,15 @@
 #include "sampler/shortfalls.h"
 
 enum { NO_TOOL = -1 };
-// The first three are watched everywhere, since the last two of them cannot be set for one function.
+// The first three are watched everywhere, since the last two of them cannot be set for one
+// function.
 enum { START, THROW, UNWIND, RESUME, YIELD, RETURN, EVENT_COUNT };
 
 static struct {
     Object *module, *disable, *none; // never released
     Object *use_tool_id;             // the real one
     Object *watched;                 // weak references to the code that has events of its own
+    Object *callbacks[EVENT_COUNT];
     long events[EVENT_COUNT];
     atomic_int tool;
     bool has_disabled_events;
@@ -52,9 +54,12 @@ static void watch_code(Object *code, Function *function) {
 
 static Object *on_start(Object *self, Object *const *arguments, ssize_t count) {
     (void)self;
-    if (!tracing_has_patterns()) monitoring_remove();
+    if (!tracing_has_patterns()) {
+        monitoring_remove();
+        return answer(state.none);
+    }
     uintptr_t frame = current_frame();
-    const Function *function = count && frame && state.tool != NO_TOOL ? function_of(frame) : NULL;
+    const Function *function = count && frame ? function_of(frame) : NULL;
     if (!function) return answer(state.disable);
     watch_code(arguments[0], (Function *)function);
     open_calls_remove(open_calls_find(frame));
@@ -147,10 +152,9 @@ static const Builtin callbacks[EVENT_COUNT] = {
 
 static void set_all_events(int tool, bool is_on) {
     for (size_t event = 0; event < EVENT_COUNT; event++) {
-        Object *callback =
-            is_on ? python.new_builtin(&callbacks[event], NULL, NULL) : answer(state.none);
-        succeeds(python.call_method(state.module, "register_callback", "ilN", tool,
-                                    state.events[event], callback));
+        succeeds(python.call_method(state.module, "register_callback", "ilO", tool,
+                                    state.events[event],
+                                    is_on ? state.callbacks[event] : state.none));
     }
     Object *references = python.call_method(state.watched, "copy", NULL);
     for (Object *reference; references && (reference = python.call_method(references, "pop", NULL));
@@ -207,11 +211,13 @@ static bool find_module(void) {
     for (size_t event = 0; is_whole && event < EVENT_COUNT; event++) {
         Object *number = python.get_attribute(events, callbacks[event].name);
         state.events[event] = number ? python.to_long(number) : 0;
-        is_whole = succeeds(number);
+        is_whole = succeeds(number) &&
+                   (state.callbacks[event] = python.new_builtin(&callbacks[event], NULL, NULL));
     }
     python.release(events);
     Object *wrapper = NULL;
-    is_whole = is_whole && (state.none = python.build("")) && (state.watched = python.build("[]")) &&
+    is_whole = is_whole && (state.none = python.build("")) &&
+               (state.watched = python.build("[]")) &&
                (state.disable = python.get_attribute(module, "DISABLE")) &&
                (state.use_tool_id = python.get_attribute(module, yielding.name)) &&
                (wrapper = python.new_builtin(&yielding, NULL, NULL)) &&
@@ -229,7 +235,8 @@ void monitoring_install(void) {
     }
     if (state.tool == NO_TOOL) take_tool(NO_TOOL);
     // What an earlier recording had no use for, this one may want.
-    if (state.has_disabled_events) succeeds(python.call_method(state.module, "restart_events", NULL));
+    if (state.has_disabled_events)
+        succeeds(python.call_method(state.module, "restart_events", NULL));
     state.has_disabled_events = true;
 }
 

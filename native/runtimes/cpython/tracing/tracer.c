@@ -41,7 +41,8 @@ static int update_when_asked(void *unused) {
 }
 
 void python_tracer_ask(void) {
-    if (!tracing_has_patterns() || !interpreter_connect() || atomic_exchange(&tracer.is_asked, true))
+    if (!tracing_has_patterns() || !interpreter_connect() ||
+        atomic_exchange(&tracer.is_asked, true))
         return;
     if (python.add_pending_call(update_when_asked, NULL) == 0) return;
     tracer.is_asked = false;

@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import suppress
 
 SLOW = (100, 300, 500, 700, 900)
 
@@ -50,9 +51,7 @@ class Cart:
 inner, outer = {}, {}
 for number in range(1005):
     before = time.monotonic_ns()
-    try:
+    with suppress(OutOfStock):
         Cart().checkout(number, f"customer {number}", Secret())
-    except OutOfStock:
-        pass
     outer[number] = time.monotonic_ns() - before
 print(json.dumps([[order, inner[order], outer[order]] for order in SLOW]))

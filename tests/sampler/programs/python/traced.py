@@ -110,7 +110,20 @@ def t_values(plain, captured, *rest, keyword=None, **more):
         return captured, shared
 
     t_inner()
-    return numbers, huge, text, long_text, data, items, table, nested, members, kind, instance, queue
+    return (
+        numbers,
+        huge,
+        text,
+        long_text,
+        data,
+        items,
+        table,
+        nested,
+        members,
+        kind,
+        instance,
+        queue,
+    )
 
 
 def deep(depth):
@@ -182,7 +195,7 @@ def own_tools():
         assert returns == [t_plain.__code__]
         monitoring.set_local_events(tool, t_plain.__code__, 0)
         monitoring.free_tool_id(tool)
-    if sys.version_info >= (3, 11):  # where this takes no room on the C stack
+    if sys.version_info[:2] != (3, 10):  # where it would overflow the C stack
         sys.setrecursionlimit(200_000)
         deep(100_000)
 
