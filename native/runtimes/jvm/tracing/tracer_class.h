@@ -1,0 +1,28 @@
+// The class that rewritten methods call. It is in `java.lang`, the one place that every class loader
+// and module can see. The JIT inlines it, so a call under the threshold only reads the clock twice.
+//
+//     static long begin() { return System.nanoTime(); }
+//     static long end(Throwable thrown, long start, long threshold) {
+//         long now = System.nanoTime();
+//         return now - start < threshold ? 0 : open(thrown, start, now);
+//     }
+//     static long add(long call, long value, String label) {     // also for double and Object
+//         if (call != 0) keep(call, value, label);
+//         return call;
+//     }
+//     static void finish(long call) { if (call != 0) submit(call); }
+//
+// `open`, `keep` and `submit` are native.
+#pragma once
+
+#include "runtimes/jvm/tracing/bytes.h"
+
+#define TRACER_CLASS "java/lang/JfrtoolTracer"
+#define TRACER_BEGIN "()J"
+#define TRACER_END "(Ljava/lang/Throwable;JJ)J"
+#define TRACER_ADD(type) "(J" type "Ljava/lang/String;)J"
+#define TRACER_KEEP(type) "(J" type "Ljava/lang/String;)V"
+#define TRACER_FINISH "(J)V"
+#define OBJECT_TYPE "Ljava/lang/Object;"
+
+void tracer_class_put(Output *output);
