@@ -12,7 +12,11 @@
 
 #include "unwind/stack.h"
 
+#ifdef __clang__
+#define FRAME __attribute__((noinline))
+#else
 #define FRAME __attribute__((noipa))
+#endif
 
 enum { DEPTH = 25, MOST_FRAMES = 512, ROUNDS = 201, WARM_BATCH = 100 };
 
@@ -27,8 +31,7 @@ static void walk(void) {
     stack.count = 0;
     cpu_registers_from_context(&stack.walker.registers, &context);
     stack_start(&stack, &(WalkedThread){.context = &context});
-    stack_add_native(&stack);
-    if (stack.count < DEPTH) abort();
+    if (stack_add_native(&stack) != WALK_REACHED_ROOT || stack.count < DEPTH) abort();
 }
 
 static void walk_with_libc(void) {
@@ -80,9 +83,9 @@ static volatile long source;
 
 #define STEP(n)                                                                                    \
     FRAME static long step_##n(int depth) {                                                        \
-        volatile char locals[8 + n % 7 * 32];                                                      \
-        long a = n % 2 ? source : 0, b = n % 3 ? source : 0, c = n % 4 ? source : 0;               \
-        long d = n % 5 > 2 ? source : 0, result = locals[0] = 0;                                   \
+        volatile uint8_t locals[8 + (n) % 7 * 32];                                                 \
+        long a = (n) % 2 ? source : 0, b = (n) % 3 ? source : 0, c = (n) % 4 ? source : 0;         \
+        long d = (n) % 5 > 2 ? source : 0, result = locals[0] = 0;                                 \
         if (depth)                                                                                 \
             result = steps[depth % LENGTH(steps)](depth - 1);                                      \
         else                                                                                       \

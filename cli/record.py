@@ -67,6 +67,10 @@ def record(
     no_children: Annotated[
         bool, typer.Option("--no-children", help="Record the command's own process only.")
     ] = False,
+    signal: Annotated[
+        str | None,
+        typer.Option("--signal", help="Sample by this signal, not by URG.", metavar="NAME"),
+    ] = None,
     flame: Annotated[bool, typer.Option("--flame", help="Write a flame graph when done.")] = False,
 ) -> None:
     """Run a program and record where its time and memory go."""
@@ -77,16 +81,22 @@ def record(
         raise UsageError("give either a command, as in `record -- ./server`, or --pid PID")
     if detach and (command or flame):
         raise UsageError("--detach goes with --pid, and not with a command or --flame")
-    options = Options.parse(events, interval, duration, depth, not no_children, max_age, max_size)
+    options = Options.parse(
+        events, interval, duration, depth, not no_children, max_age, max_size, signal
+    )
     library = find_library()
     # Only now, since it needs modules that other systems lack.
     from jfrtool.recorder import launch
     from jfrtool.recorder.jvm import session as jvm
+    from jfrtool.recorder.outside import session as outside
+    from jfrtool.recorder.outside import target
 
     if pid is None:
         status, outcome = launch.record(command or (), output, options, library)
-    elif not jvm.is_jvm(pid):
-        raise JfrtoolError(f"cannot record process {pid}: it is not a JVM")
+    elif not target.is_jvm(pid):
+        if detach:
+            raise JfrtoolError("--detach needs a JVM; for others, run `record` in the background")
+        status, outcome = 0, outside.record(pid, output, options, library)
     elif detach:
         file = jvm.detach(pid, output, options, library)
         note(f"process {pid} is recording to {file}; `jfrtool control stop {pid}` ends that")

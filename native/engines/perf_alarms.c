@@ -20,8 +20,6 @@
 
 // The kernel counts these against the limit on locked memory.
 enum { USER_RING_SIZE = 4 << 10, KERNEL_RING_SIZE = 16 << 10 };
-// The words of a record, after its header.
-enum { RECORD_COUNT = 1, RECORD_DEPTH, RECORD_CHAIN };
 enum { TRAP_TAG = 0x4a465250, ECHO_FD = -0x4a46 };
 
 enum {
@@ -45,7 +43,7 @@ struct PerfAlarm {
 };
 
 static struct {
-    PerfSource *_Atomic sources[MOST_EVENTS];
+    PerfSource *_Atomic sources[MOST_EVENTS + 1]; // cpu can have two
     atomic_size_t count;
     atomic_bool is_stopped;
     _Atomic uint64_t used_fds; // a bit for each, modulo 64: they come back with the signals
@@ -121,15 +119,9 @@ static unsigned hold(PerfAlarm *alarm) {
     }
 }
 
-// Calls `visit` for the records from `newest` on, as far as they are sure to be intact.
-#define EACH_RECORD(alarm, position)                                                               \
-    for (uint64_t position = next_record(alarm, (alarm)->newest); position != (alarm)->taken;      \
-         position =                                                                                \
-             next_record(alarm, position + perf_ring_header(&(alarm)->ring, position).size))
-
 // The first sample from `position` on, or else `taken`. New records overwrite the oldest, so those
 // near the far end are left alone.
-static uint64_t next_record(const PerfAlarm *alarm, uint64_t position) {
+static uint64_t record_from(const PerfAlarm *alarm, uint64_t position) {
     const PerfRing *ring = &alarm->ring;
     while (position != alarm->taken && position - perf_ring_head(ring) < ring->size * 3 / 4) {
         struct perf_event_header header = perf_ring_header(ring, position);
@@ -140,11 +132,17 @@ static uint64_t next_record(const PerfAlarm *alarm, uint64_t position) {
     return alarm->taken;
 }
 
+static uint64_t record_after(const PerfAlarm *alarm, uint64_t position) {
+    return record_from(alarm, position + perf_ring_header(&alarm->ring, position).size);
+}
+
 // Calls no function of libc's, since a breakpoint may be on it.
 static void find_hits(const PerfSource *source, PerfAlarm *alarm) {
+    if (source->is_silent) return;
     alarm->newest = perf_ring_head(&alarm->ring);
     alarm->hits.records = alarm->hits.periods = 0;
-    EACH_RECORD(alarm, position) {
+    for (uint64_t position = record_from(alarm, alarm->newest); position != alarm->taken;
+         position = record_after(alarm, position)) {
         // The handler's own events must not push the others out of reach.
         if (position - alarm->newest > alarm->ring.size / 2) break;
         if (alarm->hits.records++) continue;
@@ -237,14 +235,14 @@ static void suspend(bool is_suspended) {
 }
 
 static void use_traps(void) {
-    signals_borrow_trap(suspend);
+    signals_borrow_trap();
     perf.uses_traps = true;
 }
 
 static int direct_signal(int fd, pid_t tid) {
     perf.used_fds |= UINT64_C(1) << fd % 64;
     bool is_done = fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) == 0 &&
-                   fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETFL, O_ASYNC) == 0;
+                   fcntl(fd, F_SETSIG, threads_signal()) == 0 && fcntl(fd, F_SETFL, O_ASYNC) == 0;
     return is_done ? 0 : errno;
 }
 
@@ -252,12 +250,13 @@ static int direct_signal(int fd, pid_t tid) {
 static const char *open_event(const PerfSource *source, PerfAlarm *alarm, char *text,
                               size_t capacity) {
     PerfAttributes attributes = source->attributes;
-    // Real-time signals queue up while they are blocked, and at their limit become a deadly SIGIO.
-    bool traps = !attributes.exclude_kernel || threads_signal() != SIGURG;
-    if (traps && !perf.uses_traps) {
-        if (obstacle_to_traps()) return "the program handles SIGURG";
-        use_traps();
-    }
+    // Any other signal could kill: one that is pending outlasts exec, and real-time ones queue up
+    // while they are blocked, and at their limit become SIGIO.
+    bool traps = !source->is_silent &&
+                 (!attributes.exclude_kernel || !signal_is_ignored_by_default(threads_signal()));
+    if (traps && (source->shuns_traps || (!perf.uses_traps && obstacle_to_traps())))
+        return "it needs the signal URG, which the program may be using, or `--signal WINCH`";
+    if (traps && !perf.uses_traps) use_traps();
     attributes.disabled = true;
     attributes.sigtrap = attributes.remove_on_exec = traps;
     attributes.sig_data = traps ? TRAP_TAG : 0;
@@ -269,7 +268,7 @@ static const char *open_event(const PerfSource *source, PerfAlarm *alarm, char *
     }
     const char *problem = NULL;
     size_t size = attributes.exclude_kernel ? USER_RING_SIZE : KERNEL_RING_SIZE;
-    if (!traps && direct_signal(fd, alarm->tid))
+    if (!traps && !source->is_silent && direct_signal(fd, alarm->tid))
         problem = strerror(errno);
     else if (perf_ring_map(&alarm->ring, fd, &attributes, size))
         problem = "locked memory has run out; raise `ulimit -l`";
@@ -327,7 +326,8 @@ bool perf_source_start(PerfSource *source) {
     for (uint32_t slot = 0; slot < source->length; slot++)
         source->alarms[slot] = (PerfAlarm){.state = ALARM_CLOSED};
     source->length = 0;
-    if (!source->attributes.exclude_kernel) use_traps();
+    signals_expect_perf(suspend);
+    if (!source->attributes.exclude_kernel && !source->is_silent) use_traps();
     signals_hide_blocks(0);
     perf.sources[perf.count] = source;
     perf.count++;
@@ -335,7 +335,7 @@ bool perf_source_start(PerfSource *source) {
 }
 
 const char *perf_engine_name(const PerfSource *source) {
-    return source->attributes.exclude_kernel ? "perf, user mode" : "perf";
+    return source->attributes.exclude_kernel ? "perf-user" : "perf";
 }
 
 void perf_sources_stop(void) {
@@ -383,7 +383,11 @@ const PerfHits *perf_hits(const PerfSource *source, uint32_t slot) {
     return is_handled ? &source->alarms[slot].hits : NULL;
 }
 
-static void add_kernel_frames(const PerfRing *ring, uint64_t position, Stack *stack) {
+const PerfRing *perf_handled_ring(const PerfSource *source, uint32_t slot) {
+    return perf_hits(source, slot) ? &source->alarms[slot].ring : NULL;
+}
+
+void perf_add_kernel_frames(const PerfRing *ring, uint64_t position, Stack *stack) {
     uint64_t depth = perf_ring_word(ring, position, RECORD_DEPTH);
     for (size_t index = 0; index < depth && index < ring->size / 4 / sizeof depth; index++) {
         uint64_t address = perf_ring_word(ring, position, RECORD_CHAIN + index);
@@ -398,7 +402,8 @@ void perf_sample(const PerfSource *source, uint32_t slot, uint64_t count, const 
                  const char *text, const ucontext_t *context) {
     const PerfAlarm *alarm = &source->alarms[slot];
     uint32_t records_left = source->attributes.exclude_kernel ? 1 : alarm->hits.records;
-    EACH_RECORD(alarm, position) {
+    for (uint64_t position = record_from(alarm, alarm->newest); position != alarm->taken;
+         position = record_after(alarm, position)) {
         if (!records_left) break;
         uint64_t share = count / records_left--;
         count -= share;
@@ -409,7 +414,7 @@ void perf_sample(const PerfSource *source, uint32_t slot, uint64_t count, const 
             weighed.repeats = share;
         Capture capture;
         if (!share || !capture_begin(&capture, &weighed)) continue;
-        add_kernel_frames(&alarm->ring, position, capture.stack);
+        perf_add_kernel_frames(&alarm->ring, position, capture.stack);
         capture_walk(&capture, &(WalkedThread){capture.sample->tid, context, true});
         if (text) capture_add_text(&capture, text, SIZE_MAX);
         capture_submit(&capture);

@@ -6,7 +6,8 @@
 // noted: it is "hidden", and made real if a signal of the program's own arrives.
 //
 // A program that handles SIGURG (Go preempts with it) would lose some of its own, since a pending
-// sample absorbs them. Sampling then moves to a real-time signal, borrowed in the same way.
+// sample absorbs them. Sampling then moves to a real-time signal, borrowed in the same way. A
+// signal that the user has chosen takes SIGURG's place, and sampling never moves from it.
 //
 // Perf events that count kernel mode can only send SIGTRAP, which kills by default. So that is
 // borrowed too while they run, and no way of setting its action may get past the hooks.
@@ -28,9 +29,17 @@ typedef struct {
     void (*on_move)(int signal);
 } SignalClient;
 
-void signals_borrow(const SignalClient *client);
-// `suspend` turns the calling thread's traps off, or on again. It runs in signal handlers.
-void signals_borrow_trap(void (*suspend)(bool is_suspended));
+static inline bool signal_is_ignored_by_default(int signal) {
+    return signal == SIGURG || signal == SIGWINCH;
+}
+
+// `chosen` is zero unless the user has named a signal.
+void signals_borrow(const SignalClient *client, int chosen);
+// `suspend` turns the calling thread's perf events off, or on again. It runs in signal handlers.
+void signals_expect_perf(void (*suspend)(bool is_suspended));
+// After that.
+void signals_borrow_trap(void);
+// All but SIGTRAP, if another thread could still have a trap coming.
 void signals_return(void);
 // Takes the signal back if the program has set its action in a way that no hook sees.
 void signals_reclaim(void);
@@ -49,6 +58,6 @@ int signals_change_mask(int (*change)(int, const sigset_t *, sigset_t *), int ho
 unsigned signals_hidden_blocks(void);
 // Adds `inherited` to them, and hides the thread's real block if it has one.
 void signals_hide_blocks(unsigned inherited);
-// Makes them real, as the next program expects them after exec, and leaves it no trap pending.
+// Makes them real, as the next program expects them after exec, and leaves it no sample pending.
 // If the exec fails, `signals_hide_blocks` undoes that.
 void signals_reveal_blocks(void);

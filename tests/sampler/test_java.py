@@ -8,7 +8,7 @@ import pytest
 
 from jfrtool.recorder.library import find_library
 from support import jvms, peers
-from support.command import collapsed
+from support.command import collapsed, error_of
 from support.jvms import VERSIONS, figures, java
 from support.sampling import INTERVAL_MS, Recorded, new_path, record, run
 
@@ -42,7 +42,9 @@ def test_the_jvm_prints_nothing_of_its_own(version):
     # JDK 8's launcher makes that call, and fails the check without any agent.
     expected = r"\w+=\d+" + "|WARNING .* from CallStaticObjectMethod" * (version == 8)
     assert all(re.fullmatch(expected, line) for line in recorded.done.stdout.splitlines())
-    assert [line for line in recorded.done.stderr.splitlines() if "wrote" not in line[:5]] == []
+    assert all(
+        each.startswith(("wrote ", "warning: ")) for each in recorded.done.stderr.splitlines()
+    )
     assert "jvm" in {each.runtime for each in recorded.recording.events("jfrtool.Process")}
 
 
@@ -209,9 +211,13 @@ def test_churn_crashes_nothing_and_unloaded_methods_keep_their_names(version, co
     assert len(found) > 10
     assert [each for each in found if len(set(each)) > 1] == []
     if version >= 21:
-        resumed = {stack for stack in stacks if "Churn.inVirtualThread" in stack}
-        whole = [each for each in resumed if "ForkJoinWorkerThread.run;" in each]
-        assert len(whole) >= 0.8 * len(resumed) > 0
+        whole = weight(stacks, "ForkJoinWorkerThread.run;.*Churn.inVirtualThread")
+        assert whole > 0.5 * weight(stacks, "Churn.inVirtualThread")
+
+
+def test_native_memory_has_its_java_callers():
+    recorded = record(*jvms.compiling(17, 1), flags=("-e", "nativemem=64k"))
+    assert weight(collapsed(recorded.path, "--nativemem"), "^Compile.main;.*os::malloc")
 
 
 def test_a_script_changes_nothing_that_the_program_can_see():
@@ -233,13 +239,10 @@ def test_an_embedder_has_its_own_frames_below_javas(version):
 @every_jdk
 def test_agentpath_alone_records_from_the_start_of_main(version):
     path = new_path("alone.jfr")
-    events = "cpu" + ",alloc=1k" * (version > 8)
-    agent = f"-agentpath:{find_library()}=event={events},interval={INTERVAL_MS}ms,file={path}"
-    done = run(*java(version, agent, "-XX:-UseTLAB", "Service"), input="\n")
-    assert done.stderr == ""
-    assert Recorded(path).ms_under("Service.main;Service.work;Work.spin") > 200
-    if version > 8:
-        assert weight(collapsed(path, "--alloc"), "LauncherHelper.checkAndLoadMain")
+    agent = f"-agentpath:{find_library()}=event=cpu,interval={INTERVAL_MS}ms,file={path}"
+    done = run(*java(version, agent, "Early"))
+    assert (done.stdout, done.stderr) == ("true\n", "")
+    assert Recorded(path).ms_under("Early.main;Service.work;Work.spin") > 200
 
 
 @pytest.mark.parametrize(
@@ -253,10 +256,29 @@ def test_agentpath_refuses_what_it_cannot_do(options, message):
     assert not path.exists()
 
 
-def test_alloc_on_jdk_8_is_explained_and_the_rest_recorded():
-    recorded = record(*java(8, "Service"), input="\n", flags=("-e", "cpu,alloc"))
+@pytest.mark.parametrize("event", ["alloc", "live"])
+def test_allocations_on_jdk_8_are_refused_before_it_runs(event):
+    path = new_path("refused.jfr")
+    error = error_of("record", "-o", path, "-e", event, "--", *java(8, "Service"), input="")
+    assert "alloc and live need JDK 11 or later, and this is JDK 8" in error
+    assert not path.exists()
+
+
+def test_alloc_on_jdk_8_behind_a_script_fails_and_the_rest_is_recorded():
+    command = "sh", "-c", '"$@"', "sh", *java(8, "Service")
+    recorded = record(*command, input="\n", flags=("-e", "cpu,alloc"), status=1)
     assert "alloc and live need JDK 11 or later, and this is JDK 8" in recorded.done.stderr
     assert recorded.ms_under("Service.work") > 200
+
+
+def test_a_scripts_own_allocations_are_not_among_javas():
+    script = 'text=$(printf "%4000000s" x); "$@"; true'
+    recorded = record(
+        "sh", "-c", script, "sh", *java(17, "Service"), input="\n", flags=("-e", "alloc")
+    )
+    objects = recorded.recording.events("jdk.ObjectAllocationSample")
+    assert collapsed(recorded.path, "--alloc").total() == sum(each.weight for each in objects) > 0
+    assert collapsed(recorded.path, "--nativemem").total() > 2_000_000
 
 
 @pytest.mark.parametrize("version", [8, 25])

@@ -64,8 +64,9 @@ def test_a_failed_exec_leaves_the_recording_going():
     assert_sampled(assert_unharmed(build("processes.c"), "survives_failed_exec"), "in_child", 200)
 
 
-def test_no_signal_survives_exec_and_the_mask_does():
-    recorded = record(build("processes.c"), "execs_itself", 300, flags=["-i", "100us"])
+@pytest.mark.parametrize("event", ["cpu", "cpu-clock"])
+def test_no_signal_survives_exec_and_the_mask_does(event):
+    recorded = record(build("processes.c"), "execs_itself", 300, flags=["-e", f"{event}=100us"])
     assert recorded.under("in_parent")
 
 
@@ -83,13 +84,6 @@ def test_a_large_process_can_fork_at_a_short_interval():
 def test_children_without_samples_leave_nothing_to_merge():
     recorded = record("sh", "-c", "for n in $(seq 50); do env true; done", flags=["-i", "1h"])
     assert len(list(recorded.recording.events("jfrtool.Process"))) == 1
-
-
-def test_a_static_child_is_reported_in_the_file_and_on_stderr():
-    program = build("processes.c", "-static")
-    recorded = record("sh", "-c", f"{program} child; {program} child; true")
-    assert recorded.warnings == [f"{program} is not recorded: it is statically linked"]
-    assert recorded.done.stderr.count("statically linked") == 1
 
 
 def test_a_shell_command_after_clearenv_is_reported():

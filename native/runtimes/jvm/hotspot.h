@@ -61,7 +61,8 @@ typedef struct {
     bool is_jdk8;
     bool numbers_avoid_zero; // in compressed streams, from JDK 20 on
     void *library;
-    uintptr_t image; // where the library starts
+    uintptr_t image;           // where the library starts
+    Range text, unwind_tables; // the segments that hold those
     Memory memory;
 } Hotspot;
 
@@ -92,4 +93,5 @@ static inline uintptr_t hotspot_read_word(const Hotspot *vm, uintptr_t address) 
 }
 
 // For memory that cannot go away, and for copies.
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define FIELD(type, base, offset) (*(const volatile type *)((uintptr_t)(base) + (offset)))

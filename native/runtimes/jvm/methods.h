@@ -14,11 +14,11 @@ enum { NAME_SLOTS = 1 << 19, NAME_BYTES = 96 << 20 };
 
 // Set `vm` in zeroed memory.
 typedef struct {
+    Memo memo;
     const Hotspot *vm;
     atomic_uintptr_t unloaded_classes; // the address of the JVM's count of them, if it has one
-    _Atomic uint32_t last_count;
-    Memo memo;
     atomic_size_t used;
+    _Atomic uint32_t last_count;
     atomic_bool is_full;
     _Atomic NameId by_content[NAME_SLOTS];
     _Alignas(8) uint8_t bytes[NAME_BYTES];
@@ -31,6 +31,16 @@ typedef struct {
     // The method at hand is running on the calling thread, so the JVM cannot free what describes
     // it. That is then read in place, though still probed first.
     bool is_held;
+    // What `code_cache_find` has found in this walk.
+    struct {
+        Range code;
+        NameId name;
+    } interpreter;
+    struct {
+        uintptr_t text;
+        NameId id;
+        unsigned kind;
+    } named;
     View held_memory;
     _Alignas(8) uint8_t header[256], entry[28 << 10];
 } MethodReader;

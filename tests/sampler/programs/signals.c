@@ -54,7 +54,6 @@ static void set_raw_mask(uint64_t mask) {
 SCENARIO(blocks_past_libc) {
     set_raw_mask(~UINT64_C(0));
     unseen(1000);
-    usleep(600000);
     set_raw_mask(0);
     work(300);
 }
@@ -235,6 +234,7 @@ SCENARIO(finds_it_ignored) {
 SCENARIO(passes_on_an_ignored_signal) {
     char *command[] = {self, "finds_it_ignored", NULL, NULL};
     signal(SIGURG, SIG_IGN);
+    // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork)
     pid_t pid = vfork();
     if (!pid) _exit(execv(self, command));
     await_success(pid);
@@ -253,6 +253,7 @@ SCENARIO(works) {
 
 SCENARIO(execs_by_name) {
     char *command[] = {self, "works", NULL};
+    // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork)
     pid_t pid = vfork();
     if (!pid) _exit(execv(self, command));
     await_success(pid);
@@ -264,6 +265,6 @@ SCENARIO(execs_by_name) {
 // sigignore sets the action inside libc.
 SCENARIO(ignores_past_the_hooks) {
     CHECK(sigignore(SIGURG) == 0);
-    usleep(600000);
+    usleep(1100000);
     work(300);
 }
