@@ -277,6 +277,29 @@ void patch_revert(void) {
     patch.count = 0;
 }
 
+static void rewrite_named(const Image *image, const Relocation *relocations, size_t size,
+                          const Hook *hook) {
+    for (size_t index = 0; relocations && index < size / sizeof *relocations; index++) {
+        const ElfSymbol *symbol = &image->symbols[RELOCATION_SYMBOL(relocations[index].r_info)];
+        uintptr_t slot = image->loaded->dlpi_addr + relocations[index].r_offset;
+        if (strcmp(image->names + symbol->st_name, hook->name) == 0)
+            store(image->loaded, (uintptr_t *)slot, (uintptr_t)hook->replacement);
+    }
+}
+
+static int rewrite_if_companion(Loaded *loaded, size_t size, void *hook) {
+    (void)size;
+    Image image = read_image(loaded);
+    if (!is_library_with(&image, ((const Hook *)hook)->companion)) return 0;
+    rewrite_named(&image, image.data_relocations, image.data_size, hook);
+    rewrite_named(&image, image.call_relocations, image.call_size, hook);
+    return 1;
+}
+
+void patch_one_library(const char *companion, const char *name, void (*replacement)(void)) {
+    dl_iterate_phdr(rewrite_if_companion, &(Hook){name, replacement, NULL, companion});
+}
+
 bool patch_is_from_libc(void (*function)(void)) {
     return segment_at(&patch.libc, (uintptr_t)function);
 }

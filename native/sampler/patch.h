@@ -28,6 +28,10 @@ bool patch_apply(const HookList *lists, size_t count);
 // A hook can still be called afterwards, through a pointer that was taken meanwhile.
 void patch_revert(void);
 
+// For good, and only in the library that defines `companion`: its calls of `name` go to
+// `replacement`.
+void patch_one_library(const char *companion, const char *name, void (*replacement)(void));
+
 // These two need an earlier `patch_apply`, and may run in a signal handler.
 bool patch_is_from_libc(void (*function)(void));
 // libc's own, not a copy in the program. Null if there is none.

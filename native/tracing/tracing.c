@@ -122,6 +122,10 @@ void tracing_report(const TracedCall *call) {
         ucontext_t context;
         getcontext(&context);
         capture_walk(&capture, &(WalkedThread){.tid = capture.sample->tid, .context = &context});
+        if (call->complete_stack) {
+            call->complete_stack(capture.stack, call->context);
+            capture.sample->frame_count = capture.stack->count;
+        }
         skip_frames(&capture, call->frames_to_skip);
         add_texts(&capture, call);
         capture_submit(&capture);

@@ -4,6 +4,7 @@
 
 #include "sampler/options.h"
 #include "tracing/variables.h"
+#include "unwind/stack.h"
 #include "writer/calls.h"
 
 #define NOT_TRACED UINT64_MAX
@@ -35,6 +36,9 @@ typedef struct {
     // left out at the leaf, with all native ones above them: the traced one, and any helper's.
     unsigned frames_to_skip;
     const Variables *variables; // or null
+    // Optional. It may add to the walked stack, under the rules for a signal handler.
+    void (*complete_stack)(Stack *stack, const void *context);
+    const void *context;
 } TracedCall;
 
 // On the call's thread, if it took at least its threshold. Walks the stack, and keeps errno.

@@ -12,10 +12,11 @@ static bool chooses(const Rewriter *rewriter, Slice owner, Slice method, uint64_
     return true;
 }
 
-static void complains(const Rewriter *rewriter, Slice owner, Slice method, const char *problem) {
+static void complains(const Rewriter *rewriter, Slice owner, Slice method, Problem problem) {
     (void)rewriter, (void)owner, (void)method, (void)problem;
 #ifdef REWRITE_FILES
-    printf("%.*s.%.*s %s\n", (int)owner.size, owner.at, (int)method.size, method.at, problem);
+    printf("%.*s.%.*s %s\n", (int)owner.size, owner.at, (int)method.size, method.at,
+           problem_text(problem));
 #endif
 }
 

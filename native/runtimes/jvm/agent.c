@@ -7,6 +7,7 @@
 #include "runtimes/jvm/java_locks.h"
 #include "runtimes/jvm/routines.h"
 #include "runtimes/jvm/thread_names.h"
+#include "runtimes/jvm/tracing/java_tracing.h"
 #include "sampler/kernel.h"
 #include "sampler/shortfalls.h"
 
@@ -53,6 +54,7 @@ static void grant_wishes(JNIEnv *jni) {
     java_allocations_sample(jni, wishes.allocation_interval, wishes.live_interval);
     java_locks_sample(jni, wishes.lock_interval_ns);
     routines_follow(wishes.is_recording);
+    java_tracing_follow(jni, wishes.is_recording);
 }
 
 // Returns the CPU time that the looking around took.

@@ -9,10 +9,14 @@
 
 typedef int8_t jbyte;
 typedef uint8_t jboolean;
+typedef uint16_t jchar;
+typedef int16_t jshort;
 typedef int32_t jint, jsize;
-typedef int64_t jlong;
+typedef int64_t jlong, jlocation;
+typedef float jfloat;
+typedef double jdouble;
 typedef unsigned jvmtiError, jvmtiEvent, jvmtiEventMode;
-typedef struct OpaqueObject *jobject, *jclass, *jstring, *jthread, *jthreadGroup, *jweak;
+typedef struct OpaqueObject *jobject, *jarray, *jclass, *jstring, *jthread, *jthreadGroup, *jweak;
 typedef struct OpaqueMethod *jmethodID;
 typedef struct OpaqueField *jfieldID;
 

@@ -27,14 +27,25 @@
     F(33, jmethodID, GetMethodID, (JNIEnv *, jclass, const char *, const char *)) \
     F(94, jfieldID, GetFieldID, (JNIEnv *, jclass, const char *, const char *)) \
     F(95, jobject, GetObjectField, (JNIEnv *, jobject, jfieldID)) \
+    F(96, jboolean, GetBooleanField, (JNIEnv *, jobject, jfieldID)) \
+    F(97, jbyte, GetByteField, (JNIEnv *, jobject, jfieldID)) \
+    F(98, jchar, GetCharField, (JNIEnv *, jobject, jfieldID)) \
+    F(99, jshort, GetShortField, (JNIEnv *, jobject, jfieldID)) \
+    F(100, jint, GetIntField, (JNIEnv *, jobject, jfieldID)) \
     F(101, jlong, GetLongField, (JNIEnv *, jobject, jfieldID)) \
+    F(102, jfloat, GetFloatField, (JNIEnv *, jobject, jfieldID)) \
+    F(103, jdouble, GetDoubleField, (JNIEnv *, jobject, jfieldID)) \
     F(113, jmethodID, GetStaticMethodID, (JNIEnv *, jclass, const char *, const char *)) \
+    F(135, jlong, CallStaticLongMethod, (JNIEnv *, jclass, jmethodID, ...)) \
     F(141, void, CallStaticVoidMethod, (JNIEnv *, jclass, jmethodID, ...)) \
+    F(164, jsize, GetStringLength, (JNIEnv *, jstring)) \
     F(167, jstring, NewStringUTF, (JNIEnv *, const char *)) \
     F(169, const char *, GetStringUTFChars, (JNIEnv *, jstring, jboolean *)) \
     F(170, void, ReleaseStringUTFChars, (JNIEnv *, jstring, const char *)) \
+    F(171, jsize, GetArrayLength, (JNIEnv *, jarray)) \
     F(215, jint, RegisterNatives, (JNIEnv *, jclass, const JNINativeMethod *, jint)) \
     F(219, jint, GetJavaVM, (JNIEnv *, JavaVM **)) \
+    F(220, void, GetStringRegion, (JNIEnv *, jstring, jsize, jsize, jchar *)) \
     F(226, jweak, NewWeakGlobalRef, (JNIEnv *, jobject)) \
     F(227, void, DeleteWeakGlobalRef, (JNIEnv *, jweak)) \
     F(228, jboolean, ExceptionCheck, (JNIEnv *))
@@ -46,14 +57,21 @@
     F(11, jvmtiError, RunAgentThread, (jvmtiEnv *, jthread, jvmtiStartFunction, const void *, jint)) \
     F(12, jvmtiError, GetTopThreadGroups, (jvmtiEnv *, jint *, jthreadGroup **)) \
     F(17, jvmtiError, GetCurrentThread, (jvmtiEnv *, jthread *)) \
+    F(18, jvmtiError, GetStackTrace, (jvmtiEnv *, jthread, jint, jint, jvmtiFrameInfo *, jint *)) \
+    F(45, jvmtiError, Allocate, (jvmtiEnv *, jlong, unsigned char **)) \
     F(46, jvmtiError, Deallocate, (jvmtiEnv *, unsigned char *)) \
     F(47, jvmtiError, GetClassSignature, (jvmtiEnv *, jclass, char **, char **)) \
+    F(51, jvmtiError, GetClassMethods, (jvmtiEnv *, jclass, jint *, jmethodID **)) \
+    F(63, jvmtiError, GetMethodName, (jvmtiEnv *, jmethodID, char **, char **, char **)) \
+    F(65, jvmtiError, GetMethodModifiers, (jvmtiEnv *, jmethodID, jint *)) \
+    F(77, jvmtiError, GetLoadedClasses, (jvmtiEnv *, jint *, jclass **)) \
     F(101, jvmtiError, GetThreadLocalStorage, (jvmtiEnv *, jthread, void **)) \
     F(102, jvmtiError, SetThreadLocalStorage, (jvmtiEnv *, jthread, const void *)) \
     F(121, jvmtiError, SetEventCallbacks, (jvmtiEnv *, const jvmtiEventCallbacks *, jint)) \
     F(122, jvmtiError, GenerateEvents, (jvmtiEnv *, jvmtiEvent)) \
     F(141, jvmtiError, AddCapabilities, (jvmtiEnv *, const jvmtiCapabilities *)) \
     F(142, jvmtiError, RelinquishCapabilities, (jvmtiEnv *, const jvmtiCapabilities *)) \
+    F(151, jvmtiError, RetransformClasses, (jvmtiEnv *, jint, const jclass *)) \
     F(155, jvmtiError, SetHeapSamplingInterval, (jvmtiEnv *, jint))
 
 // The event's number, its name, and its callback's name and parameters.
@@ -62,6 +80,7 @@
     F(51, JVMTI_EVENT_VM_DEATH, VMDeath, (jvmtiEnv *, JNIEnv *)) \
     F(52, JVMTI_EVENT_THREAD_START, ThreadStart, (jvmtiEnv *, JNIEnv *, jthread)) \
     F(53, JVMTI_EVENT_THREAD_END, ThreadEnd, (jvmtiEnv *, JNIEnv *, jthread)) \
+    F(54, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, ClassFileLoadHook, (jvmtiEnv *, JNIEnv *, jclass, jobject, const char *, jobject, jint, const unsigned char *, jint *, unsigned char **)) \
     F(70, JVMTI_EVENT_DYNAMIC_CODE_GENERATED, DynamicCodeGenerated, (jvmtiEnv *, const char *, const void *, jint)) \
     F(75, JVMTI_EVENT_MONITOR_CONTENDED_ENTER, MonitorContendedEnter, (jvmtiEnv *, JNIEnv *, jthread, jobject)) \
     F(76, JVMTI_EVENT_MONITOR_CONTENDED_ENTERED, MonitorContendedEntered, (jvmtiEnv *, JNIEnv *, jthread, jobject)) \
@@ -72,6 +91,7 @@
 #define JVMTI_CAPABILITIES(F) \
     F(28, can_generate_monitor_events) \
     F(31, can_generate_garbage_collection_events) \
+    F(37, can_retransform_classes) \
     F(43, can_generate_sampled_object_alloc_events)
 
 #define INTERFACE_CONSTANTS(F) \
@@ -83,6 +103,7 @@
 #define INTERFACE_STRUCTS(F) \
     F(JavaVMAttachArgs, jint version; char *name; jobject group;) \
     F(JNINativeMethod, char *name; char *signature; void *fnPtr;) \
+    F(jvmtiFrameInfo, jmethodID method; jlocation location;) \
     F(jvmtiThreadInfo, char *name; jint priority; jboolean is_daemon; jthreadGroup thread_group; jobject context_class_loader;)
 
 // clang-format on

@@ -12,6 +12,7 @@
 #include "engines/waits.h"
 #include "runtimes/jvm/agent.h"
 #include "runtimes/jvm/java_allocations.h"
+#include "runtimes/jvm/tracing/java_tracing.h"
 #include "sampler/collector.h"
 #include "sampler/hooks.h"
 #include "sampler/pages.h"
@@ -104,6 +105,7 @@ static char *hook_getenv(const char *name) {
         !state.is_adopted && session_is_here()) {
         int saved_errno = errno;
         adopt_jvm(session_options());
+        if (state.is_adopted) java_tracing_hold_launcher();
         errno = saved_errno;
     }
     return real_getenv(name);

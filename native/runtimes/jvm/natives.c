@@ -66,13 +66,14 @@ static AnyFunction function_of(jmethodID id) {
     return function && dladdr((void *)function, &library) ? (AnyFunction)function : NULL;
 }
 
-static bool rebind(JNIEnv *jni, jclass type, JNINativeMethod method) {
+bool natives_bind(JNIEnv *jni, jclass type, const char *name, const char *descriptor,
+                  AnyFunction function) {
     JNINativeMethod bind = native_method("bind", "()V", (AnyFunction)bind_pending);
     jclass binder = find_binder(jni);
     jmethodID enter = binder ? CALL(GetStaticMethodID, jni, binder, "enter", "()V") : NULL;
     if (!enter || CALL(RegisterNatives, jni, binder, &bind, 1) != 0) return false;
     pending.type = CALL(NewGlobalRef, jni, type);
-    pending.method = method;
+    pending.method = native_method(name, descriptor, function);
     pending.is_done = false;
     if (pending.type) CALL(CallStaticVoidMethod, jni, binder, enter);
     return pending.is_done;
@@ -83,8 +84,7 @@ bool natives_intercept(JNIEnv *jni, jclass type, const char *name, const char *d
     if (*original) return true;
     jmethodID id = CALL(GetMethodID, jni, type, name, descriptor);
     *original = id ? function_of(id) : NULL;
-    if (*original && !rebind(jni, type, native_method(name, descriptor, replacement)))
-        *original = NULL;
+    if (*original && !natives_bind(jni, type, name, descriptor, replacement)) *original = NULL;
     jni_has_failed(jni);
     return *original;
 }

@@ -4,6 +4,7 @@
 #include "runtimes/jvm/tracing/rewrite.h"
 
 #include "runtimes/jvm/tracing/timed_code.h"
+#include "runtimes/jvm/tracing/tracer_class.h"
 
 typedef struct {
     const Rewriter *rewriter;
@@ -13,7 +14,22 @@ typedef struct {
     bool has_changed;
 } Job;
 
-static void complain(const Job *job, const MethodCode *method, const char *problem) {
+const char *problem_text(Problem problem) {
+    static const char *const texts[] = {
+        [PROBLEM_NATIVE] = "is not traced: it is native",
+        [PROBLEM_INTRINSIC] = "is not traced: the JVM replaces it with code of its own",
+        [PROBLEM_SWITCHES_THREADS] = "is not traced: it switches virtual threads",
+        [PROBLEM_TOO_LARGE] = "is not traced: it would be too large for a class file",
+        [PROBLEM_STOPS_COMPILATION] = "is not traced: it would be too large for the JIT compiler",
+        [PROBLEM_NOT_UNDERSTOOD] = "is not traced: its bytecode is damaged or too intricate",
+        [PROBLEM_REFUSED] = "is not traced: the JVM refused to change it",
+        [PROBLEM_NO_VARIABLES] = "is traced without its variables: it would be too large",
+        [PROBLEM_SOME_VARIABLES] = "is traced with only its first variables: it has too many",
+    };
+    return texts[problem];
+}
+
+static void complain(const Job *job, const MethodCode *method, Problem problem) {
     job->rewriter->complains(job->rewriter, job->name, method->member.name, problem);
 }
 
@@ -32,18 +48,19 @@ static bool has_annotation(const Job *job, Slice attributes, const char *type) {
     return false;
 }
 
-static const char *obstacle_to(const Job *job, const MethodCode *method, Slice attributes) {
-    if (method->access & ACCESS_NATIVE) return "is not traced: it is native";
+// `PROBLEM_COUNT` if there is none.
+static Problem obstacle_to(const Job *job, const MethodCode *method, Slice attributes) {
+    if (method->access & ACCESS_NATIVE) return PROBLEM_NATIVE;
     if (has_annotation(job, attributes, "Ljdk/internal/vm/annotation/IntrinsicCandidate;") ||
         has_annotation(job, attributes, "Ljdk/internal/HotSpotIntrinsicCandidate;") ||
         (slice_is(job->name, "java/lang/Object") && slice_is(method->member.name, "<init>")))
-        return "is not traced: the JVM replaces it with code of its own";
+        return PROBLEM_INTRINSIC;
     if (has_annotation(job, attributes, "Ljdk/internal/vm/annotation/ChangesCurrentThread;") ||
         has_annotation(job, attributes, "Ljdk/internal/vm/annotation/JvmtiMountTransition;") ||
         has_annotation(job, attributes, "Ljdk/internal/vm/annotation/JvmtiHideEvents;") ||
         slice_is(job->name, "jdk/internal/vm/Continuation"))
-        return "is not traced: it switches virtual threads";
-    return NULL;
+        return PROBLEM_SWITCHES_THREADS;
+    return PROBLEM_COUNT;
 }
 
 static bool read_code(MethodCode *method, Slice body) {
@@ -75,22 +92,21 @@ static Timing try_timing(Job *job, const MethodCode *method, uint64_t threshold_
 
 // Puts the length and the body of the new attribute, if it can.
 static bool put_timed(Job *job, MethodCode *method, Slice body, uint64_t threshold_ns) {
-    static const char *const problems[] = {
-        [TIMED_WITH_SOME_VARIABLES] = "is traced with only its first variables: it has too many",
-        [TIMING_TOO_LARGE] = "is not traced: it would be too large for a class file",
-        [TIMING_STOPS_COMPILATION] = "is not traced: it would be too large for the JIT compiler",
-        [TIMING_NOT_UNDERSTOOD] = "is not traced: its bytecode is damaged or too intricate",
+    static const Problem problems[] = {
+        [TIMED_WITH_SOME_VARIABLES] = PROBLEM_SOME_VARIABLES,
+        [TIMING_TOO_LARGE] = PROBLEM_TOO_LARGE,
+        [TIMING_STOPS_COMPILATION] = PROBLEM_STOPS_COMPILATION,
+        [TIMING_NOT_UNDERSTOOD] = PROBLEM_NOT_UNDERSTOOD,
     };
     bool has_variables = job->rewriter->has_variables;
     if (!read_code(method, body)) {
-        complain(job, method, problems[TIMING_NOT_UNDERSTOOD]);
+        complain(job, method, PROBLEM_NOT_UNDERSTOOD);
         return false;
     }
     Timing timing = try_timing(job, method, threshold_ns, has_variables);
     if (timing > TIMED_WITH_SOME_VARIABLES && has_variables) {
         timing = try_timing(job, method, threshold_ns, false);
-        if (timing == TIMED)
-            complain(job, method, "is traced without its variables: it would be too large");
+        if (timing == TIMED) complain(job, method, PROBLEM_NO_VARIABLES);
     }
     if (timing != TIMED) complain(job, method, problems[timing]);
     return timing <= TIMED_WITH_SOME_VARIABLES;
@@ -108,11 +124,11 @@ static void copy_method(Job *job, Slice *rest) {
 
     // A bridge only passes the call on to a method of the same name, which would count twice.
     uint64_t threshold_ns;
-    if (method.access & (ACCESS_ABSTRACT | ACCESS_BRIDGE) ||
+    if (method.access & (ACCESS_ABSTRACT | ACCESS_BRIDGE) || slice_is(job->name, TRACER_CLASS) ||
         !job->rewriter->chooses(job->rewriter, job->name, method.member.name, &threshold_ns))
         return;
-    const char *obstacle = obstacle_to(job, &method, attributes);
-    if (obstacle) {
+    Problem obstacle = obstacle_to(job, &method, attributes);
+    if (obstacle != PROBLEM_COUNT) {
         complain(job, &method, obstacle);
         return;
     }

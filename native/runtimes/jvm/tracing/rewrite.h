@@ -3,14 +3,28 @@
 
 #include "runtimes/jvm/tracing/bytes.h"
 
+typedef enum {
+    PROBLEM_NATIVE,
+    PROBLEM_INTRINSIC,
+    PROBLEM_SWITCHES_THREADS,
+    PROBLEM_TOO_LARGE,
+    PROBLEM_STOPS_COMPILATION,
+    PROBLEM_NOT_UNDERSTOOD,
+    PROBLEM_REFUSED,
+    PROBLEM_NO_VARIABLES,
+    PROBLEM_SOME_VARIABLES,
+    PROBLEM_COUNT,
+} Problem;
+
+// It goes on from the method's name.
+const char *problem_text(Problem problem);
+
 // Names are as the class file has them.
 typedef struct Rewriter {
     bool has_variables;
     bool (*chooses)(const struct Rewriter *rewriter, Slice owner, Slice method,
                     uint64_t *threshold_ns);
-    // `problem` goes on from the method's name: "is not traced: ...".
-    void (*complains)(const struct Rewriter *rewriter, Slice owner, Slice method,
-                      const char *problem);
+    void (*complains)(const struct Rewriter *rewriter, Slice owner, Slice method, Problem problem);
 } Rewriter;
 
 typedef enum { CLASS_UNCHANGED, CLASS_REWRITTEN, CLASS_UNREADABLE } Rewriting;

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "runtimes/jvm/tracing/flow.h"
+#include "runtimes/jvm/tracing/tracer_class.h"
 
 // Each needs a handler, so a method with more would be too long anyway.
 enum { MOST_SCOPES = 2048 };
@@ -44,10 +45,11 @@ static void read_tables(Search *search) {
     }
 }
 
-// Without a table any slot may hold any kind. Only a parameter that stays as it is has a known type.
+// Without a table any slot may hold any kind. Only a parameter that stays as it is has a known
+// type.
 static void guess_table(Search *search, const bool *is_assigned) {
     enum { MOST_SLOTS = 256 };
-    static const char *const plain_types[] = {"I", "J", "F", "D", "Ljava/lang/Object;"};
+    static const char *const plain_types[] = {"I", "J", "F", "D", OBJECT_TYPE};
     const MethodCode *method = search->method;
     Slice descriptor = method->member.descriptor, parameters = take_parameters(&descriptor);
     bool has_this = !(method->access & ACCESS_STATIC);
@@ -67,15 +69,22 @@ static void guess_table(Search *search, const bool *is_assigned) {
     if (method->max_locals > MOST_SLOTS) search->scopes->lacks_variables = true;
 }
 
+static size_t argument_slots(const MethodCode *method) {
+    size_t count = !(method->access & ACCESS_STATIC);
+    Slice descriptor = method->member.descriptor;
+    for (Slice parameters = take_parameters(&descriptor); parameters.size;)
+        count += kind_width(kind_of(take_descriptor(&parameters)));
+    return count;
+}
+
 static size_t add_label(Search *search, const Declaration *declaration) {
     char number[32];
     (void)snprintf(number, sizeof number, "slot %zu", declaration->slot);
-    Output label = {0};
-    put(&label, declaration->member.name.size ? declaration->member.name : slice_of(number));
-    put(&label, slice_of(";"));
-    put(&label, declaration->member.descriptor);
-    size_t index = constants_add_string(&search->method->owner->constants, output_slice(&label));
-    free(label.bytes);
+    Member member = declaration->member;
+    if (!member.name.size) member.name = slice_of(number);
+    bool is_argument = !declaration->start && declaration->slot < argument_slots(search->method);
+    size_t index = constants_add_label(&search->method->owner->constants,
+                                       slice_of(is_argument ? ROLE_ARGUMENT : ROLE_LOCAL), member);
     if (index > UINT16_MAX) search->has_failed = true;
     return index;
 }
@@ -126,8 +135,8 @@ static size_t number_of(Scopes *scopes, const Scope *scope) {
     return scopes->count;
 }
 
-// A handler's frame must say that `this` is unbuilt, where it is. No frame fits the call that builds
-// it, which is checked both before and after.
+// A handler's frame must say that `this` is unbuilt, where it is. No frame fits the call that
+// builds it, which is checked both before and after.
 static void visit(void *context, const FlowStep *step) {
     Search *search = context;
     Scope scope = {.is_this_unbuilt = step->before->is_this_unbuilt};

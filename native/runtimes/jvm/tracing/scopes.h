@@ -8,7 +8,7 @@ enum { MOST_VARIABLES = 64 };
 // It is compared as bytes.
 typedef struct {
     uint16_t slot, kind;
-    uint32_t label; // a string constant: the name, a semicolon and the descriptor
+    uint32_t label; // a constant
 } Variable;
 
 typedef struct {

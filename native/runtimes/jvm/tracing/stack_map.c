@@ -25,8 +25,10 @@ static void append_parameters(StackMap *map, const MethodCode *method) {
     Slice descriptor = method->member.descriptor;
     for (Slice parameters = take_parameters(&descriptor); parameters.size;) {
         Slice type = take_descriptor(&parameters), name = type;
-        if (take_number(&name, 1) == 'L') name = take(&name, name.size - 1);
-        else name = type;
+        if (take_number(&name, 1) == 'L')
+            name = take(&name, name.size - 1);
+        else
+            name = type;
         SlotKind kind = kind_of(type);
         append(map, &map->locals, kind,
                kind == KIND_OBJECT ? constants_add_class(&method->owner->constants, name) : 0);

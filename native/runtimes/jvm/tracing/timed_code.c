@@ -13,7 +13,7 @@ enum { LONGEST_COMPILED = 8000 };
 
 // The constants that the added code uses.
 typedef struct {
-    size_t threshold, begin, end, finish, add_long, add_double, add_object;
+    size_t threshold, label, begin, end, finish, add_long, add_double, add_object;
 } Links;
 
 typedef struct {
@@ -76,6 +76,7 @@ static void put_exit(Job *job, unsigned thrown, size_t scope_number) {
     put_linked(job, OP_INVOKESTATIC, job->links.end);
     for (size_t index = 0; index < scope->count; index++)
         put_variable(job, scope->variables[index]);
+    put_linked(job, OP_LDC_W, job->links.label);
     put_linked(job, OP_INVOKESTATIC, job->links.finish);
 }
 
@@ -295,8 +296,10 @@ static Timing put_code(Job *job) {
     return job->scopes.lacks_variables ? TIMED_WITH_SOME_VARIABLES : TIMED;
 }
 
-static Links add_links(Constants *constants, uint64_t threshold_ns, bool has_variables) {
-    Links links = {0};
+static Links add_links(const MethodCode *method, uint64_t threshold_ns, bool has_variables) {
+    Constants *constants = &method->owner->constants;
+    Slice owner = constants_class_name(constants, method->owner->this_class);
+    Links links = {.label = constants_add_label(constants, owner, method->member)};
     links.threshold =
         constants_add_long(constants, threshold_ns < INT64_MAX ? threshold_ns : INT64_MAX);
     links.begin = constants_add_method(constants, TRACER_CLASS, "begin", TRACER_BEGIN);
@@ -313,7 +316,7 @@ static Links add_links(Constants *constants, uint64_t threshold_ns, bool has_var
 Timing timed_code_put(Output *output, const MethodCode *method, uint64_t threshold_ns,
                       bool has_variables) {
     Job job = {.method = method, .constants = &method->owner->constants, .output = output};
-    job.links = add_links(job.constants, threshold_ns, has_variables);
+    job.links = add_links(method, threshold_ns, has_variables);
     Timing timing = TIMING_NOT_UNDERSTOOD;
     if (scopes_find(&job.scopes, method, has_variables)) {
         job.moved = calloc(method->instructions.size + 1, sizeof(size_t));

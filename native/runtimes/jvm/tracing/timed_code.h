@@ -3,15 +3,16 @@
 //     long start = JfrtoolTracer.begin();      // in a new slot, after all others
 //     try {
 //         ...
-//         finish(add(add(end(null, start, THRESHOLD), a, "a;I"), b, "b;J"));    // before each return
+//         finish(add(end(null, start, THRESHOLD), a, ABOUT_A), METHOD);     // before each return
 //         return result;
 //     } catch (Throwable thrown) {             // last in the table, and not over those lines
-//         finish(add(end(thrown, start, THRESHOLD), a, "a;I"));                 // one for each scope
+//         finish(add(end(thrown, start, THRESHOLD), a, ABOUT_A), METHOD);   // one for each scope
 //         throw thrown;
 //     }
 //
-// Exit code has no jumps, so it needs no frames, whatever is on the stack. The method keeps its name
-// and its one frame: a wrapper would show in stack traces, and cannot be added to a loaded class.
+// Exit code has no jumps, so it needs no frames, whatever is on the stack. The method keeps its
+// name and its one frame: a wrapper would show in stack traces, and cannot be added to a loaded
+// class.
 #pragma once
 
 #include "runtimes/jvm/tracing/method_code.h"

@@ -30,7 +30,7 @@ static const struct Source {
     {"add", TRACER_ADD("D"), "keep", TRACER_KEEP("D"), ADD(OP_DLOAD, 4)},
     {"add", TRACER_ADD(OBJECT_TYPE), "keep", TRACER_KEEP(OBJECT_TYPE), ADD(OP_ALOAD, 3)},
     {"finish", TRACER_FINISH, "submit", TRACER_FINISH,
-     {IF_NO_CALL_SKIP, OP_LLOAD, 0, PARTNER, LANDING, OP_RETURN, END}},
+     {IF_NO_CALL_SKIP, OP_LLOAD, 0, OP_ALOAD, 2, PARTNER, LANDING, OP_RETURN, END}},
 };
 // clang-format on
 

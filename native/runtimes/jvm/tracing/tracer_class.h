@@ -1,5 +1,6 @@
-// The class that rewritten methods call. It is in `java.lang`, the one place that every class loader
-// and module can see. The JIT inlines it, so a call under the threshold only reads the clock twice.
+// The class that rewritten methods call. It is in `java.lang`, the one place that every class
+// loader and module can see. The JIT inlines it, so a call under the threshold only reads the clock
+// twice.
 //
 //     static long begin() { return System.nanoTime(); }
 //     static long end(Throwable thrown, long start, long threshold) {
@@ -10,9 +11,10 @@
 //         if (call != 0) keep(call, value, label);
 //         return call;
 //     }
-//     static void finish(long call) { if (call != 0) submit(call); }
+//     static void finish(long call, String label) { if (call != 0) submit(call, label); }
 //
-// `open`, `keep` and `submit` are native.
+// `open`, `keep` and `submit` are native. A label is three texts, joined by dots: a variable's
+// role, name and descriptor, or a method's class, name and descriptor.
 #pragma once
 
 #include "runtimes/jvm/tracing/bytes.h"
@@ -22,7 +24,9 @@
 #define TRACER_END "(Ljava/lang/Throwable;JJ)J"
 #define TRACER_ADD(type) "(J" type "Ljava/lang/String;)J"
 #define TRACER_KEEP(type) "(J" type "Ljava/lang/String;)V"
-#define TRACER_FINISH "(J)V"
+#define TRACER_FINISH "(JLjava/lang/String;)V"
+#define ROLE_ARGUMENT "argument"
+#define ROLE_LOCAL "local"
 #define OBJECT_TYPE "Ljava/lang/Object;"
 
 void tracer_class_put(Output *output);

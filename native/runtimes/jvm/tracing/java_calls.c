@@ -1,0 +1,181 @@
+#include "sampler/platform.h"
+#if HAS_SAMPLER
+
+#include "runtimes/jvm/tracing/java_calls.h"
+
+#include <stdio.h>
+
+#include "runtimes/jvm/agent.h"
+#include "runtimes/jvm/encodings.h"
+#include "runtimes/jvm/natives.h"
+#include "runtimes/jvm/tracing/frozen_frames.h"
+#include "runtimes/jvm/tracing/java_values.h"
+#include "runtimes/jvm/tracing/tracer_class.h"
+#include "sampler/kernel.h"
+#include "sampler/shortfalls.h"
+#include "tracing/tracing.h"
+
+// Java code holds its address from `open` to `submit`.
+typedef struct {
+    uint64_t start_ns, end_ns;
+    char exception[JAVA_NAME_SIZE];
+    Variables variables;
+} Call;
+
+static _Atomic uint64_t since_ns;
+
+void java_calls_restart(void) {
+    since_ns = now_ns();
+}
+
+void java_calls_name(char name[JAVA_NAME_SIZE], Slice owner, Slice method) {
+    (void)snprintf(name, JAVA_NAME_SIZE, "%.*s%s%.*s", (int)owner.size, owner.at,
+                   method.size ? "." : "", (int)method.size, method.at);
+    text_to_utf8(name, strlen(name));
+    for (char *slash = name; (slash = strchr(slash, '/'));) *slash = '.';
+}
+
+static void name_class_of(char name[JAVA_NAME_SIZE], JNIEnv *jni, jobject object) {
+    char *signature;
+    if (CALL(GetClassSignature, agent.jvmti, CALL(GetObjectClass, jni, object), &signature, NULL)) {
+        (void)snprintf(name, JAVA_NAME_SIZE, "java/lang/Throwable");
+        return;
+    }
+    size_t length = text_to_utf8(signature, strlen(signature));
+    (void)snprintf(name, JAVA_NAME_SIZE, "%.*s", (int)length - 2, signature + 1);
+    jvmti_free(agent.jvmti, signature);
+}
+
+static jlong open_call(JNIEnv *jni, jclass tracer, jobject thrown, jlong start_ns, jlong end_ns) {
+    (void)tracer;
+    if (!tracing_has_patterns() || (uint64_t)start_ns < since_ns) return 0;
+    Call *call = malloc(sizeof *call);
+    if (!call) {
+        add_warning("traced calls were lost for lack of memory");
+        return 0;
+    }
+    call->start_ns = (uint64_t)start_ns;
+    call->end_ns = (uint64_t)end_ns;
+    call->exception[0] = 0;
+    if (thrown) name_class_of(call->exception, jni, thrown);
+    variables_clear(&call->variables);
+    return (jlong)(uintptr_t)call;
+}
+
+// The texts that the rewriter has joined with dots, which none of them contains.
+typedef struct {
+    char text[3 * JAVA_NAME_SIZE];
+    const char *parts[3];
+} Label;
+
+static void read_label(Label *label, JNIEnv *jni, jstring string) {
+    const char *given = CALL(GetStringUTFChars, jni, string, NULL), *rest = given ? given : "";
+    for (size_t index = 0; index < LENGTH(label->parts); index++) {
+        char *part = label->text + index * JAVA_NAME_SIZE;
+        size_t size = strcspn(rest, "."), kept = size < JAVA_NAME_SIZE ? size : JAVA_NAME_SIZE - 1;
+        text_to_utf8(memcpy(part, rest, kept), kept);
+        label->parts[index] = part;
+        rest += size + (rest[size] != 0);
+    }
+    if (given) CALL(ReleaseStringUTFChars, jni, string, given);
+    jni_has_failed(jni);
+}
+
+enum { VARIABLE_ROLE, VARIABLE_NAME, VARIABLE_TYPE };
+
+static void keep(jlong address, const Label *label, const char *value) {
+    char type[JAVA_TEXT_SIZE];
+    java_type_text(type, slice_of(label->parts[VARIABLE_TYPE]));
+    variables_add(&((Call *)(uintptr_t)address)->variables,
+                  strcmp(label->parts[VARIABLE_ROLE], ROLE_ARGUMENT) == 0,
+                  label->parts[VARIABLE_NAME], type, value);
+}
+
+static void keep_integer(JNIEnv *jni, jclass tracer, jlong call, jlong value, jstring about) {
+    (void)tracer;
+    Label label;
+    char text[JAVA_TEXT_SIZE];
+    read_label(&label, jni, about);
+    java_integer_text(text, *label.parts[VARIABLE_TYPE], value);
+    keep(call, &label, text);
+}
+
+static void keep_real(JNIEnv *jni, jclass tracer, jlong call, jdouble value, jstring about) {
+    (void)tracer;
+    Label label;
+    char text[JAVA_TEXT_SIZE];
+    read_label(&label, jni, about);
+    java_real_text(text, *label.parts[VARIABLE_TYPE], value);
+    keep(call, &label, text);
+}
+
+static void keep_object(JNIEnv *jni, jclass tracer, jlong call, jobject value, jstring about) {
+    (void)tracer;
+    Label label;
+    char text[JAVA_TEXT_SIZE];
+    read_label(&label, jni, about);
+    java_object_text(text, jni, value);
+    keep(call, &label, text);
+}
+
+// A class that was being loaded as a recording stopped can have stayed rewritten.
+static bool is_still_wanted(const TracedCall *call) {
+    char name[JAVA_NAME_SIZE];
+    java_calls_name(name, slice_of(call->class_name), slice_of(call->name));
+    return call->end_ns - call->start_ns >= tracing_match(name);
+}
+
+static void submit(JNIEnv *jni, jclass tracer, jlong address, jstring method) {
+    (void)tracer;
+    Call *call = (Call *)(uintptr_t)address;
+    Label label;
+    read_label(&label, jni, method);
+    TracedCall report = {.class_name = label.parts[0],
+                         .name = label.parts[1],
+                         .descriptor = label.parts[2],
+                         .start_ns = call->start_ns,
+                         .end_ns = call->end_ns,
+                         .outcome = *call->exception ? OUTCOME_THREW : OUTCOME_RETURNED,
+                         .exception = call->exception,
+                         .frames_to_skip = 3, // this, `finish` and the method
+                         .variables = tracing_wants_locals() ? &call->variables : NULL};
+    if (is_still_wanted(&report)) frozen_frames_report(jni, &report);
+    free(call);
+}
+
+// Another copy of this library may have defined it.
+static jclass define_tracer(JNIEnv *jni) {
+    Output file = {0};
+    tracer_class_put(&file);
+    jclass type = file.has_failed ? NULL
+                                  : CALL(DefineClass, jni, TRACER_CLASS, NULL,
+                                         (const jbyte *)file.bytes, (jsize)file.size);
+    free(file.bytes);
+    return jni_has_failed(jni) ? CALL(FindClass, jni, TRACER_CLASS) : type;
+}
+
+bool java_calls_prepare(JNIEnv *jni) {
+    static const struct {
+        const char *name, *descriptor;
+        AnyFunction function;
+    } natives[] = {
+        {"open", TRACER_END, (AnyFunction)open_call},
+        {"keep", TRACER_KEEP("J"), (AnyFunction)keep_integer},
+        {"keep", TRACER_KEEP("D"), (AnyFunction)keep_real},
+        {"keep", TRACER_KEEP(OBJECT_TYPE), (AnyFunction)keep_object},
+        {"submit", TRACER_FINISH, (AnyFunction)submit},
+    };
+    jclass type = java_values_prepare(jni) ? define_tracer(jni) : NULL;
+    for (size_t index = 0; type && index < LENGTH(natives); index++)
+        if (!natives_bind(jni, type, natives[index].name, natives[index].descriptor,
+                          natives[index].function))
+            return false;
+    // Linking it, and then its call of the clock, runs code of the JDK's that may soon be traced.
+    jmethodID begin = type ? CALL(GetStaticMethodID, jni, type, "begin", TRACER_BEGIN) : NULL;
+    if (begin) CALL(CallStaticLongMethod, jni, type, begin);
+    if (jni_has_failed(jni) || !begin) return false;
+    frozen_frames_prepare(jni);
+    return true;
+}
+
+#endif
