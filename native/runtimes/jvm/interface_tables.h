@@ -36,7 +36,7 @@
     F(102, jfloat, GetFloatField, (JNIEnv *, jobject, jfieldID)) \
     F(103, jdouble, GetDoubleField, (JNIEnv *, jobject, jfieldID)) \
     F(113, jmethodID, GetStaticMethodID, (JNIEnv *, jclass, const char *, const char *)) \
-    F(135, jlong, CallStaticLongMethod, (JNIEnv *, jclass, jmethodID, ...)) \
+    F(132, jlong, CallStaticLongMethod, (JNIEnv *, jclass, jmethodID, ...)) \
     F(141, void, CallStaticVoidMethod, (JNIEnv *, jclass, jmethodID, ...)) \
     F(164, jsize, GetStringLength, (JNIEnv *, jstring)) \
     F(167, jstring, NewStringUTF, (JNIEnv *, const char *)) \
@@ -57,7 +57,7 @@
     F(11, jvmtiError, RunAgentThread, (jvmtiEnv *, jthread, jvmtiStartFunction, const void *, jint)) \
     F(12, jvmtiError, GetTopThreadGroups, (jvmtiEnv *, jint *, jthreadGroup **)) \
     F(17, jvmtiError, GetCurrentThread, (jvmtiEnv *, jthread *)) \
-    F(18, jvmtiError, GetStackTrace, (jvmtiEnv *, jthread, jint, jint, jvmtiFrameInfo *, jint *)) \
+    F(44, jvmtiError, IsModifiableClass, (jvmtiEnv *, jclass, jboolean *)) \
     F(45, jvmtiError, Allocate, (jvmtiEnv *, jlong, unsigned char **)) \
     F(46, jvmtiError, Deallocate, (jvmtiEnv *, unsigned char *)) \
     F(47, jvmtiError, GetClassSignature, (jvmtiEnv *, jclass, char **, char **)) \
@@ -67,6 +67,7 @@
     F(77, jvmtiError, GetLoadedClasses, (jvmtiEnv *, jint *, jclass **)) \
     F(101, jvmtiError, GetThreadLocalStorage, (jvmtiEnv *, jthread, void **)) \
     F(102, jvmtiError, SetThreadLocalStorage, (jvmtiEnv *, jthread, const void *)) \
+    F(103, jvmtiError, GetStackTrace, (jvmtiEnv *, jthread, jint, jint, jvmtiFrameInfo *, jint *)) \
     F(121, jvmtiError, SetEventCallbacks, (jvmtiEnv *, const jvmtiEventCallbacks *, jint)) \
     F(122, jvmtiError, GenerateEvents, (jvmtiEnv *, jvmtiEvent)) \
     F(141, jvmtiError, AddCapabilities, (jvmtiEnv *, const jvmtiCapabilities *)) \

@@ -76,7 +76,7 @@ bool natives_bind(JNIEnv *jni, jclass type, const char *name, const char *descri
     pending.method = native_method(name, descriptor, function);
     pending.is_done = false;
     if (pending.type) CALL(CallStaticVoidMethod, jni, binder, enter);
-    return pending.is_done;
+    return !jni_has_failed(jni) && pending.is_done;
 }
 
 bool natives_intercept(JNIEnv *jni, jclass type, const char *name, const char *descriptor,

@@ -109,10 +109,13 @@ static bool was_refused(jclass type, Slice owner) {
     return true;
 }
 
-// Arrays have no code. Nor can a class that the JVM has made be changed, such as a lambda's.
+// Older JVMs call a lambda's class modifiable, and can crash if it is modified.
 static bool passes(jclass type, bool (*test)(jclass type, Slice name)) {
     char *signature;
-    if (CALL(GetClassSignature, tracer.jvmti, type, &signature, NULL)) return false;
+    jboolean is_modifiable;
+    if (CALL(IsModifiableClass, tracer.jvmti, type, &is_modifiable) || !is_modifiable ||
+        CALL(GetClassSignature, tracer.jvmti, type, &signature, NULL))
+        return false;
     Slice name = slice_of(signature);
     bool is_plain = take_number(&name, 1) == 'L' && !strchr(signature, '.') &&
                     !strstr(signature, "$$Lambda$") && !strstr(signature, "/LambdaForm$");
