@@ -122,13 +122,11 @@ void tracing_report(const TracedCall *call) {
         ucontext_t context;
         getcontext(&context);
         capture_walk(&capture, &(WalkedThread){.tid = capture.sample->tid, .context = &context});
-        if (call->complete_stack) {
-            call->complete_stack(capture.stack, call->context);
-            capture.sample->frame_count = capture.stack->count;
-        }
+        bool is_kept = !call->review_stack || call->review_stack(capture.stack, call->context);
+        capture.sample->frame_count = capture.stack->count;
         skip_frames(&capture, call->frames_to_skip);
         add_texts(&capture, call);
-        capture_submit(&capture);
+        (is_kept ? capture_submit : capture_abandon)(&capture);
     } else if (tracing.run && !collector_is_paused() &&
                !atomic_exchange(&tracing.has_lost_calls, true)) {
         add_warning("traced calls were lost, since they came faster than they could be written; "

@@ -36,9 +36,10 @@ typedef struct {
     // left out at the leaf, with all native ones above them: the traced one, and any helper's.
     unsigned frames_to_skip;
     const Variables *variables; // or null
-    // Optional. It may add to the walked stack, under the rules for a signal handler.
-    void (*complete_stack)(Stack *stack, const void *context);
-    const void *context;
+    // Optional. It may change the walked stack, or drop the report by returning false, under the
+    // rules for a signal handler.
+    bool (*review_stack)(Stack *stack, void *context);
+    void *context;
 } TracedCall;
 
 // On the call's thread, if it took at least its threshold. Walks the stack, and keeps errno.

@@ -12,7 +12,7 @@ from jfrtool.recorder.run import wait_until
 from support import jvms
 from support.command import collapsed, jfrtool
 from support.java_tracing import calls_of, classes, compiled, java, tracing
-from support.jvms import VERSIONS, figures, home, started
+from support.jvms import VERSIONS, home, started
 from support.peers import jfr_events
 from support.sampling import Recorded, new_path, record, run
 
@@ -40,15 +40,17 @@ def checkout(version):
 @each_jdk
 def test_only_the_slow_calls_are_recorded(version):
     recorded = checkout(version)
-    measured = figures(recorded.done.stdout)
+    measured = {order: times for order, *times in map(str.split, recorded.done.stdout.splitlines())}
     calls = calls_of(recorded.recording)
     assert [*calls] == ["Checkout.pay"]
     # The program tells if a fast call, too, was kept from the CPU for that long.
-    assert {f"order{order}" for order in (200, 401, 602, 803, 1004)} <= measured.keys()
-    assert [f"order{call.values['order']}" for call in calls["Checkout.pay"]] == [*measured]
-    for call in calls["Checkout.pay"]:
-        order = call.values["order"]
-        assert call.duration == pytest.approx(measured[f"order{order}"], rel=0.05)
+    orders = [call.values["order"] for call in calls["Checkout.pay"]]
+    assert {"200", "401", "602", "803", "1004"} <= {*orders} <= measured.keys()
+    assert len(orders) == len({*orders})
+    for order, call in zip(orders, calls["Checkout.pay"], strict=True):
+        inside, around = map(int, measured[order])
+        assert inside <= call.duration <= around
+        assert call.duration < 1.05 * inside or call.duration > 0.95 * around
         assert call.exception == ("IllegalStateException" if order == "602" else None)
         assert call.arguments == ["this", "order", "customer", "millis"]
         assert call.variables["customer"] == ("java.lang.String", f'"customer{order}"')
@@ -69,7 +71,7 @@ def test_the_graph_of_slow_calls_has_only_the_slow_path(version):
 def test_the_jdk_prints_traced_calls(reader):
     recorded = checkout(25)
     events = jfr_events(reader, recorded.path, "jdk.MethodTrace")
-    assert len(events) == len(figures(recorded.done.stdout))
+    assert len(events) == len(calls_of(recorded.recording)["Checkout.pay"]) >= 5
     assert {(each["method"]["name"], each["eventThread"]["javaName"]) for each in events} == {
         ("pay", "main")
     }
@@ -188,10 +190,14 @@ def large_class():
         "manyScopes": variables,
         "manySlots": f"{'{ int unused;'}{variables.replace(' = n', '')} v199 = n; n += v199; }}",
     }
-    methods = "".join(f"static int {name}(int n) {{ {body} return n; }}" for name, body in bodies.items())
+    methods = "".join(
+        f"static int {name}(int n) {{ {body} return n; }}" for name, body in bodies.items()
+    )
     prints = "".join(f"System.out.println({name}(1));" for name in bodies)
     source = new_path("Large.java")
-    source.write_text(f"class Large {{ {methods} public static void main(String[] a) {{ {prints} }} }}")
+    source.write_text(
+        f"class Large {{ {methods} public static void main(String[] a) {{ {prints} }} }}"
+    )
     return compiled(source)
 
 
@@ -226,7 +232,9 @@ def class_with_subroutine():
 
 def test_an_old_class_with_a_subroutine_is_traced():
     command = java(25, "Old", "x", folder=class_with_subroutine())
-    (call,) = calls_of(record(*command, flags=["--trace", "Old.main", "--locals"]).recording)["Old.main"]
+    (call,) = calls_of(record(*command, flags=["--trace", "Old.main", "--locals"]).recording)[
+        "Old.main"
+    ]
     assert call.values["slot 0"] == "java.lang.String[1]"
 
 
@@ -240,13 +248,28 @@ def test_javac_and_the_jdk_pass_the_verifier_with_every_method_traced(version):
 
     javac = home(version) / "bin/javac"
     flags = *tracing("*:1h", "JavaCompiler.compile"), "--locals"
-    recorded, traced = compile_with(lambda *args: record(javac, "-J-Xverify:all", *args, flags=flags))
+    recorded, traced = compile_with(
+        lambda *args: record(javac, "-J-Xverify:all", *args, flags=flags)
+    )
     assert traced == compile_with(lambda *args: run(javac, *args))[1] != {}
     assert [*calls_of(recorded.recording)] == ["com.sun.tools.javac.main.JavaCompiler.compile"]
-    assert [each for each in recorded.warnings if "damaged" in each or "refused" in each] in (
-        [],
-        ["jdk.internal.vm.Continuation is not traced: the JVM refused to change it"],
+    assert not [each for each in recorded.warnings if "damaged" in each or "refused" in each]
+
+
+@pytest.mark.parametrize("version", [21, 25])
+def test_the_code_that_mounts_virtual_threads_can_be_traced(version):
+    flags = tracing("java.lang.*Thread*", "jdk.internal.vm.*", "java.lang.System$*", "Shapes.nap")
+    calls = calls_of(record_unharmed(*java(version, "Shapes"), flags=flags).recording)
+    assert len(calls["Shapes.nap"]) == 1 and calls["java.lang.VirtualThread.parkNanos"]
+
+
+def test_a_traced_method_can_overflow_its_stack():
+    recorded = record_unharmed(
+        *java(17, "-Xss256k", "Abyss"), flags=["--trace", "Abyss.*", "-j", "8"]
     )
+    calls = calls_of(recorded.recording)
+    assert recorded.done.stdout == "survived\n"
+    assert set(exceptions(calls["Abyss.fall"])) == {"StackOverflowError"}
 
 
 def test_what_is_not_traced_is_reported():
@@ -310,7 +333,9 @@ def test_a_running_jvm_is_traced_again_and_again(version):
             tell(process, line)
         calls = calls_of(stop(process, path))
         assert [*calls] == ["Desk$Clerk.serve"]
-        assert [(call.values, call.callers) for call in calls["Desk$Clerk.serve"]] == [({}, ["Desk.main"])]
+        assert [(call.values, call.callers) for call in calls["Desk$Clerk.serve"]] == [
+            ({}, ["Desk.main"])
+        ]
 
 
 def test_classes_are_put_back_and_other_agents_keep_their_changes():

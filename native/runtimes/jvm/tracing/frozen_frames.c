@@ -11,22 +11,42 @@
 
 enum { MOST_FRAMES = 2048 };
 
-// The JVM's own list. It is taken before the capture, which must not wait for a safepoint.
 typedef struct {
     jint count;
     jvmtiFrameInfo frames[MOST_FRAMES];
 } Listing;
 
-static jclass virtual_thread;
-
-void frozen_frames_prepare(JNIEnv *jni) {
-    jclass type = CALL(FindClass, jni, "java/lang/VirtualThread");
-    if (!jni_has_failed(jni)) virtual_thread = CALL(NewGlobalRef, jni, type);
+// The count of frames if there is none.
+static uint32_t find_mark(const Stack *stack) {
+    const Frame *each = stack->frames, *end = each + stack->count;
+    while (each < end && !(each->origin == ORIGIN_JAVA && each->module == JAVA_MARK &&
+                           each->function == MARK_FROZEN_FRAMES))
+        each++;
+    return (uint32_t)(each - stack->frames);
 }
 
-static bool is_frozen_mark(const Frame *frame) {
-    return frame->origin == ORIGIN_JAVA && frame->module == JAVA_MARK &&
-           frame->function == MARK_FROZEN_FRAMES;
+static bool starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+// The JVM answers only once a thread is mounted or unmounted, so under such code it never would.
+static bool may_be_mounting(const Frame *frame) {
+    if (frame->origin != ORIGIN_JAVA || frame->module == JAVA_MARK) return true;
+    FrameName name = {0};
+    methods_describe(&agent.jvm->methods, (NameId)frame->function, &name);
+    if (!name.class_name || !name.name) return true;
+    bool is_root = strcmp(name.name, "run") == 0 || strcmp(name.name, "enter0") == 0;
+    return !is_root && (starts_with(name.class_name, "java/lang/VirtualThread") ||
+                        starts_with(name.class_name, "jdk/internal/vm/Continuation"));
+}
+
+static bool is_good_enough(Stack *stack, void *needs_listing) {
+    uint32_t mark = find_mark(stack);
+    if (mark == stack->count) return true;
+    for (uint32_t index = 0; index < mark; index++)
+        if (may_be_mounting(&stack->frames[index])) return true;
+    *(bool *)needs_listing = true;
+    return false;
 }
 
 // How it ran is not known. A method's id points to the method.
@@ -40,36 +60,41 @@ static bool identify(MethodReader *reader, const jvmtiFrameInfo *listed, Frame *
     return true;
 }
 
-// A thread with native frames cannot have been frozen, so above the mark are only Java methods.
-static void replace_mark(Stack *stack, const void *context) {
+// The mark stays if the listing does not go with the walk, or ends early.
+static bool replace_mark(Stack *stack, void *context) {
     const Listing *listing = context;
     MethodReader *reader = &((JavaWalk *)stack->scratch)->reader;
     Frame *frames = stack->frames, frame;
-    uint32_t mark = 0, walked = 0;
-    for (; mark < stack->count && !is_frozen_mark(&frames[mark]); mark++)
-        walked += frames[mark].origin == ORIGIN_JAVA;
-    if (mark == stack->count) return;
-    jint next = (jint)walked;
-    for (; next < listing->count && stack->count < stack->capacity; next++, mark++) {
-        if (!identify(reader, &listing->frames[next], &frame)) return;
+    uint32_t mark = find_mark(stack), count = (uint32_t)listing->count;
+    if (!mark || mark == stack->count || mark > count ||
+        !identify(reader, &listing->frames[mark - 1], &frame) ||
+        frame.function != frames[mark - 1].function)
+        return true;
+    for (; mark < count && stack->count < stack->capacity; mark++) {
+        if (!identify(reader, &listing->frames[mark], &frame)) return true;
         memmove(frames + mark + 1, frames + mark, (stack->count++ - mark) * sizeof frame);
         frames[mark] = frame;
     }
-    if (next == listing->count && next < MOST_FRAMES)
+    if (mark == count && count < MOST_FRAMES)
         memmove(frames + mark, frames + mark + 1, (--stack->count - mark) * sizeof frame);
+    return true;
 }
 
-void frozen_frames_report(JNIEnv *jni, TracedCall *call) {
+// A capture must not wait for a safepoint, so the JVM is asked between two of them.
+void frozen_frames_report(TracedCall call) {
+    bool needs_listing = false;
+    call.review_stack = is_good_enough;
+    call.context = &needs_listing;
+    tracing_report(&call);
+    if (!needs_listing) return;
     jthread thread;
-    bool is_virtual = virtual_thread && !CALL(GetCurrentThread, agent.jvmti, &thread) && thread &&
-                      CALL(IsInstanceOf, jni, thread, virtual_thread);
-    Listing *listing = is_virtual ? malloc(sizeof *listing) : NULL;
-    if (listing &&
-        !CALL(GetStackTrace, agent.jvmti, NULL, 0, MOST_FRAMES, listing->frames, &listing->count)) {
-        call->complete_stack = replace_mark;
-        call->context = listing;
-    }
-    tracing_report(call);
+    Listing *listing = malloc(sizeof *listing);
+    bool is_listed =
+        listing && !CALL(GetCurrentThread, agent.jvmti, &thread) &&
+        !CALL(GetStackTrace, agent.jvmti, thread, 0, MOST_FRAMES, listing->frames, &listing->count);
+    call.review_stack = is_listed ? replace_mark : NULL;
+    call.context = listing;
+    tracing_report(&call);
     free(listing);
 }
 

@@ -139,7 +139,7 @@ static void submit(JNIEnv *jni, jclass tracer, jlong address, jstring method) {
                          .exception = call->exception,
                          .frames_to_skip = 3, // this, `finish` and the method
                          .variables = tracing_wants_locals() ? &call->variables : NULL};
-    if (is_still_wanted(&report)) frozen_frames_report(jni, &report);
+    if (is_still_wanted(&report)) frozen_frames_report(report);
     free(call);
 }
 
@@ -173,9 +173,7 @@ bool java_calls_prepare(JNIEnv *jni) {
     // Linking it, and then its call of the clock, runs code of the JDK's that may soon be traced.
     jmethodID begin = type ? CALL(GetStaticMethodID, jni, type, "begin", TRACER_BEGIN) : NULL;
     if (begin) CALL(CallStaticLongMethod, jni, type, begin);
-    if (jni_has_failed(jni) || !begin) return false;
-    frozen_frames_prepare(jni);
-    return true;
+    return !jni_has_failed(jni) && begin;
 }
 
 #endif

@@ -56,7 +56,7 @@ static void complains(const Rewriter *rewriter, Slice owner, Slice method, Probl
     java_calls_name(name, owner, method);
     unsigned earlier = tracer.complaints[problem]++;
     if (earlier <= MOST_NAMED)
-        add_warning("%s %s", earlier < MOST_NAMED ? name : "at least one more like these",
+        add_warning("%s %s", earlier < MOST_NAMED ? name : "at least one more method",
                     problem_text(problem));
 }
 
@@ -95,6 +95,7 @@ static bool has_chosen_method(jclass type, Slice owner) {
         jvmti_free(jvmti, name);
     }
     jvmti_free(jvmti, methods);
+    if (is_found) *mark_of(owner) = true;
     return is_found;
 }
 
@@ -103,9 +104,9 @@ static bool was_rewritten(jclass type, Slice owner) {
     return *mark_of(owner);
 }
 
-static bool was_refused(jclass type, Slice owner) {
-    (void)type;
-    complains(NULL, owner, slice_of(""), PROBLEM_REFUSED);
+// A class that cannot be linked is refused too, though it may have nothing to trace.
+static bool warn_of_refusal(jclass type, Slice owner) {
+    if (was_rewritten(type, owner)) complains(NULL, owner, slice_of(""), PROBLEM_REFUSED);
     return true;
 }
 
@@ -131,7 +132,7 @@ static void retransform(const jclass *types, jint count, bool should_warn) {
         retransform(types, count / 2, should_warn);
         retransform(types + count / 2, count - count / 2, should_warn);
     } else if (should_warn) {
-        passes(*types, was_refused);
+        passes(*types, warn_of_refusal);
     }
 }
 

@@ -31,20 +31,23 @@ public class Checkout {
         }
     }
 
-    /** Prints the order and the time of each call that took as long as the argument says. */
+    /** For each call that took as long as the argument says: its order, its time inside and out. */
     public static void main(String[] args) {
         long threshold = Long.parseLong(args[0]) * 1000000;
         Checkout checkout = new Checkout();
         List<long[]> slow = new ArrayList<>();
         for (int order = 0; order < 1005; order++) {
             long millis = order % 201 == 200 ? 320 + order / 20 : 0;
+            String customer = "customer" + order;
+            long before = System.nanoTime();
             try {
-                checkout.pay(order, "customer" + order, millis);
+                checkout.pay(order, customer, millis);
             } catch (IllegalStateException expected) {
                 sink++;
             }
-            if (left - entered >= threshold) slow.add(new long[] {order, left - entered});
+            long around = System.nanoTime() - before;
+            if (around >= threshold) slow.add(new long[] {order, left - entered, around});
         }
-        for (long[] call : slow) System.out.println("order" + call[0] + "=" + call[1]);
+        for (long[] call : slow) System.out.println(call[0] + " " + call[1] + " " + call[2]);
     }
 }
