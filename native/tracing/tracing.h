@@ -4,6 +4,7 @@
 
 #include "sampler/options.h"
 #include "tracing/variables.h"
+#include "unwind/stack.h"
 #include "writer/calls.h"
 
 #define NOT_TRACED UINT64_MAX
@@ -36,6 +37,10 @@ typedef struct {
     unsigned frames_to_skip;
     bool is_native;             // and so its stack is kept whole
     const Variables *variables; // or null
+    // Optional. It may change the walked stack, or drop the report by returning false, under the
+    // rules for a signal handler.
+    bool (*review_stack)(Stack *stack, void *context);
+    void *context;
 } TracedCall;
 
 // On the call's thread, if it took at least its threshold. Walks the stack, and keeps errno.

@@ -20,9 +20,10 @@ typedef struct {
 static struct {
     atomic_bool is_claimed, is_found;
     bool is_known;
-    Range code;
     Build build;
     Exports exports;
+    Range code, runtime;
+    const uintptr_t *interpreters; // the newest and the main one
     PythonFunctions functions;
     uint32_t first_word;         // of `set_allocator`, which shows that it is still there
     atomic_uintptr_t others[64]; // code that was lately found to be something else
@@ -40,6 +41,8 @@ static uintptr_t first_word_address(void) {
 
 static void adopt(View *view, const Module *module, const Build *build, bool is_known) {
     Exports exports = exports_of_module(view, module);
+    own.runtime = build->runtime;
+    own.interpreters = (const uintptr_t *)(own.runtime.start + build->layout.runtime_interpreters);
     own.is_known = is_known;
     own.build = *build;
     own.exports = exports;
@@ -82,6 +85,12 @@ bool own_interpreter_has(const void *code) {
 
 bool own_interpreter_is_known(void) {
     return own.is_found && own.is_known;
+}
+
+// The main interpreter's is part of the runtime. A subinterpreter may have one on the heap.
+bool own_interpreter_may_be_gil(const void *mutex) {
+    return !own_interpreter_is_known() || range_has(own.runtime, (uintptr_t)mutex) ||
+           own.interpreters[0] != own.interpreters[1];
 }
 
 const PythonFunctions *own_interpreter_functions(void) {
