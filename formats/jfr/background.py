@@ -12,6 +12,7 @@ from jfrtool.formats.profile import Origin, longest_pauses
 from jfrtool.formats.units import listed
 
 _WARNING = "jfrtool.Warning"
+_TRACE_PATTERN = "jfrtool.TracePattern"
 _FAILED_WALKS = "jfrtool.FailedWalks"
 # The field with the amount, and the cause where the event does not give one.
 _LOSSES = {
@@ -28,13 +29,14 @@ class Background:
         self.lost: Counter[str] = Counter()
         self.failed_walks: Counter[str] = Counter()
         self.warnings: dict[str, None] = {}
+        self.patterns: Counter[str] = Counter()  # how often each was said to have matched
         self.producers: dict[str, None] = {}
         self.gc_pauses: list[tuple[int, int]] = []
         self._in_full = in_full
 
     def needs(self, entry: ChunkEntry) -> bool:
         has_losses = entry.undeclared_records or not entry.counts.keys().isdisjoint(
-            (_WARNING, *_LOSSES)
+            (_WARNING, _TRACE_PATTERN, *_LOSSES)
         )
         return self._in_full or bool(has_losses)
 
@@ -47,6 +49,8 @@ class Background:
             tally[cause or text_of(event, "cause")] += number_of(event, amount)
         for event in events(chunk, _WARNING):
             self.warnings[text_of(event, "message") or "a warning was scrubbed"] = None
+        for event in events(chunk, _TRACE_PATTERN):
+            self.patterns[text_of(event, "pattern")] += bool(number_of(event, "matched"))
         if self._in_full and chunk.entry.counts:
             self.producers[context.producer] = None
             self._add_pauses(chunk)
@@ -68,14 +72,18 @@ class Background:
         self.lost.update(other.lost)
         self.failed_walks.update(other.failed_walks)
         self.warnings |= other.warnings
+        self.patterns.update(other.patterns)
         self.producers |= other.producers
         self.gc_pauses = [*longest_pauses(self.gc_pauses + other.gc_pauses)]
 
     def origin(self) -> Origin:
+        remarks = [f"the recorder warned: {listed(self.warnings, 3)}"] if self.warnings else []
+        if unmatched := [pattern for pattern, matches in self.patterns.items() if not matches]:
+            remarks.append(f"patterns of --trace that never matched: {listed(unmatched)}")
         return Origin(
             lost=+self.lost,
             failed_walks=+self.failed_walks,
-            remarks=(f"the recorder warned: {listed(self.warnings, 3)}",) if self.warnings else (),
+            remarks=tuple(remarks),
             producers=tuple(self.producers),
             gc_pauses=longest_pauses(self.gc_pauses),
         )

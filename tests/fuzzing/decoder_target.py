@@ -63,6 +63,8 @@ def query(type_id, fields, choice):
         leaf=at.get("objectClass", at.get("method", -1)),
         leaf_kind=choice % 3,
         factor=choice % (len(fields) + 1) - 1,
+        number_window=None if choice % 5 else lambda _: 0,
+        windows=column([0, 0, 2**62]),
     )
 
 

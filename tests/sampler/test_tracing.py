@@ -151,9 +151,10 @@ def test_only_patterns_that_no_process_matched_are_reported():
 
 def test_a_preloaded_sampler_traces():
     path = new_path("rec.jfr")
-    environment = preloaded(path, more="trace=f:0,trace=g:1h,locals=yes,")
+    environment = preloaded(path, more="trace=f:0,trace=g:1h,trace=absent,locals=yes,")
     run(python("3.14"), "-c", "def f(n): pass\ndef g(): f(3)\ng()", env=environment)
     assert [(c.name, c.values) for c in calls_in(path)] == [("__main__.f", {"n": "3"})]
+    assert "never matched: absent\n" in jfrtool("convert", path, "--trace", "--flat").stderr
 
 
 @pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.14t", "3.15"])
@@ -177,6 +178,24 @@ def test_each_recording_in_a_process_has_its_own_patterns(version):
     run(python(version), "-c", program, jfrtool("path").stdout.strip(), cwd=folder)
     for name in ("first", "second"):
         assert [c.name for c in calls_in(folder / f"{name}.jfr")] == [f"__main__.{name}"] * 2
+
+
+@pytest.mark.parametrize("version", ["3.11", "3.14", "3.14t"])
+def test_threads_that_start_the_same_new_functions_at_once_lose_no_call(version):
+    program = """if True:
+        import threading
+        exec("\\n".join(f"def t_{n}(a): yield a" for n in range(50)))
+        together = threading.Barrier(4)
+        def run():
+            together.wait()
+            for n in range(50):
+                list(globals()[f"t_{n}"]([n]))
+        for _ in range(4):
+            threading.Thread(target=run).start()
+    """
+    recorded = record(python(version), "-c", program, flags=("--trace", "t_*", "--locals"))
+    found = Counter((each.name, each.values["a"]) for each in calls_in(recorded.path))
+    assert found == {(f"__main__.t_{n}", f"[{n}]"): 4 for n in range(50)}
 
 
 def test_the_python_api_traces_and_warns():

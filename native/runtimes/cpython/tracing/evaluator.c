@@ -20,7 +20,8 @@ static Object *evaluate(void *thread, void *frame, int is_throwing);
 
 void evaluator_install(void) {
     if (is_installed) return;
-    inner = python.get_evaluator(python.main_interpreter());
+    Evaluator present = python.get_evaluator(python.main_interpreter());
+    if (present != evaluate) inner = present;
     python.set_evaluator(python.main_interpreter(), evaluate);
     is_installed = true;
 }

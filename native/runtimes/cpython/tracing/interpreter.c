@@ -46,23 +46,41 @@ static const struct {
     IN(12, UINT32_MAX, call, "PyObject_Vectorcall"),
     IN(12, UINT32_MAX, current_frame_object, "PyEval_GetFrame"),
     IN(12, UINT32_MAX, generator_of, "PyFrame_GetGenerator"),
+    IN(13, UINT32_MAX, lock_mutex, "PyMutex_Lock"),
+    IN(13, UINT32_MAX, unlock_mutex, "PyMutex_Unlock"),
 #undef ALWAYS
 #undef IN
 };
 
 static struct {
     atomic_bool is_locked, is_connected;
+    uint8_t mutex;
     Memory memory;
     View view;
     Reader reader;
 } own;
 
-void interpreter_lock(void) {
+static void spin_lock(void) {
     while (atomic_exchange_explicit(&own.is_locked, true, memory_order_acquire)) sched_yield();
 }
 
-void interpreter_unlock(void) {
+static void spin_unlock(void) {
     atomic_store_explicit(&own.is_locked, false, memory_order_release);
+}
+
+// Without the GIL, a thread that waits in any other way would keep the world from being stopped.
+void interpreter_lock(void) {
+    if (python.layout->is_free_threaded)
+        python.lock_mutex(&own.mutex);
+    else
+        spin_lock();
+}
+
+void interpreter_unlock(void) {
+    if (python.layout->is_free_threaded)
+        python.unlock_mutex(&own.mutex);
+    else
+        spin_unlock();
 }
 
 Reader *interpreter_reader(bool are_objects_alive) {
@@ -90,9 +108,9 @@ static bool find_functions(void) {
 
 bool interpreter_connect(void) {
     if (own.is_connected || !own_interpreter_functions()) return own.is_connected;
-    interpreter_lock();
+    spin_lock();
     if (!own.is_connected) own.is_connected = find_functions();
-    interpreter_unlock();
+    spin_unlock();
     return own.is_connected;
 }
 

@@ -50,6 +50,8 @@ typedef struct {
     // From 3.12 on.
     Object *(*current_frame_object)(void);
     Object *(*generator_of)(Object *frame_object);
+    // From 3.13 on.
+    void (*lock_mutex)(uint8_t *mutex), (*unlock_mutex)(uint8_t *mutex);
 } Python;
 
 extern Python python;

@@ -45,11 +45,13 @@ static void set_own_events(int tool, Object *code, long events) {
 }
 
 static void watch_code(Object *code, Function *function) {
-    if (atomic_exchange(&function->is_watched, true)) return;
+    // Without the GIL several threads may do this, since none must go on before it is done.
+    if (function->is_watched) return;
     Object *reference = python.new_weak_reference(code, NULL);
     if (!reference || python.append(state.watched, reference) != 0) python.clear_error();
     python.release(reference);
     set_own_events(state.tool, code, events_from(RESUME, EVENT_COUNT));
+    function->is_watched = true;
 }
 
 static Object *on_start(Object *self, Object *const *arguments, ssize_t count) {
