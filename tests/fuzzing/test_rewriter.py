@@ -1,4 +1,4 @@
-"""The rewriter of Java classes, under libFuzzer, AddressSanitizer and UndefinedBehaviorSanitizer."""
+"""The rewriter of Java classes, under libFuzzer and the sanitizers."""
 
 import shutil
 import subprocess
