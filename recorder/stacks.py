@@ -2,13 +2,15 @@
 
 import errno
 from collections import Counter, defaultdict
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from jfrtool.formats.calltree import CallTree, View
 from jfrtool.formats.errors import JfrtoolError
-from jfrtool.formats.names import Naming
+from jfrtool.formats.jfr.calls import Variable
+from jfrtool.formats.names import Kind, Naming
 from jfrtool.formats.observer import Observer
 from jfrtool.formats.profile import Thread
 from jfrtool.formats.recording import Recording
@@ -32,9 +34,12 @@ class ThreadStack(NamedTuple):
     name: str
     state: str
     frames: tuple[str, ...]  # leaf first
+    variables: tuple[tuple[Variable, ...], ...]  # of each frame
 
 
-def take_stacks(pid: int, library: Path, naming: Naming) -> tuple[list[ThreadStack], list[str]]:
+def take_stacks(
+    pid: int, library: Path, naming: Naming, wants_locals: bool
+) -> tuple[list[ThreadStack], list[str]]:
     """Returns warnings too. It goes by way of a recording, so that names are as in any output."""
     with TemporaryDirectory(prefix="jfrtool-") as folder:
         path = Path(folder, "stacks.jfr")
@@ -49,11 +54,13 @@ def take_stacks(pid: int, library: Path, naming: Naming) -> tuple[list[ThreadSta
             except AlreadyRecorded:
                 return _ask_jvm(pid, naming), [f"process {pid} {_ONLY_JAVA}"]
         else:
-            _take_snapshot(pid, path, library)
+            _take_snapshot(pid, path, library, wants_locals)
         recording = Recording([path], Observer())
         if "wall" not in recording.profile_names:
             raise JfrtoolError(f"process {pid} ended before its stacks could be read")
         warnings = [each.message for each in recording.events("jfrtool.Warning")]
+        if wants_locals and "jfrtool.FrameVariable" not in recording.event_counts:
+            warnings.append("--locals shows the variables of Python functions, and found none")
         return _read_stacks(recording, letters, naming), [*dict.fromkeys(warnings)]
 
 
@@ -65,15 +72,16 @@ def _ask_jvm(pid: int, naming: Naming) -> list[ThreadStack]:
         letter, own_tid = status.get("State", " ")[0], status.get("NSpid", str(tid)).split()[-1]
         states[int(own_tid)] = "running" if letter == "R" else _STATES.get(letter, "sleeping")
     return [
-        ThreadStack(tid, name, states.get(tid, "running"), frames)
+        ThreadStack(tid, name, states.get(tid, "running"), frames, ((),) * len(frames))
         for tid, name, frames in sorted(read_threads(jvm.thread_dump(pid), naming))
     ]
 
 
-def _take_snapshot(pid: int, path: Path, library: Path) -> None:
+def _take_snapshot(pid: int, path: Path, library: Path, wants_locals: bool) -> None:
     target.check_target(pid)
+    options = f"depth={_DEPTH},locals={wants_locals:d}"
     with path.open("w+b") as file:
-        result = Worker.snapshot(library, pid, f"depth={_DEPTH}", file.fileno()).wait()
+        result = Worker.snapshot(library, pid, options, file.fileno()).wait()
     if result.code == errno.ESRCH:
         raise JfrtoolError(f"process {pid} ended before its stacks could be read")
     if result.code:
@@ -91,8 +99,19 @@ def _read_stacks(
         for thread, weight in weights:
             seen[thread.tid][thread, tuple(reversed(path))] += weight
     states = _read_states(recording, letters)
+    python_names = {frame.name for frame in profile.frames if frame.kind is Kind.PYTHON}
+    variables: defaultdict[tuple[int, int], list[Variable]] = defaultdict(list)
+    for event in recording.events("jfrtool.FrameVariable"):
+        variables[event.eventThread.osThreadId, event.frame].append(Variable.of(event))
+
+    def of_frames(tid: int, frames: tuple[str, ...]) -> tuple[tuple[Variable, ...], ...]:
+        numbers = count()
+        return tuple(
+            (*variables[tid, next(numbers)],) if name in python_names else () for name in frames
+        )
+
     return [
-        ThreadStack(tid, thread.name, states[tid], frames)
+        ThreadStack(tid, thread.name, states[tid], frames, of_frames(tid, frames))
         for tid, stacks in sorted(seen.items())
         for (thread, frames), _ in stacks.most_common(1)
     ]

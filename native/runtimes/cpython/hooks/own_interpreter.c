@@ -20,6 +20,8 @@ typedef struct {
 static struct {
     atomic_bool is_claimed, is_found;
     bool is_known;
+    Build build;
+    Exports exports;
     Range code, runtime;
     const uintptr_t *interpreters; // the newest and the main one
     PythonFunctions functions;
@@ -42,6 +44,8 @@ static void adopt(View *view, const Module *module, const Build *build, bool is_
     own.runtime = build->runtime;
     own.interpreters = (const uintptr_t *)(own.runtime.start + build->layout.runtime_interpreters);
     own.is_known = is_known;
+    own.build = *build;
+    own.exports = exports;
     own.code = (Range){module->code_start, module->code_end};
     find_function(&exports, "Py_IsInitialized", (void *)&own.functions.is_initialized);
     find_function(&exports, "PyMem_GetAllocator", (void *)&own.functions.get_allocator);
@@ -94,6 +98,16 @@ const PythonFunctions *own_interpreter_functions(void) {
     bool is_there =
         own_interpreter_is_known() && memory_holds(&memory, first_word_address(), own.first_word);
     return is_there ? &own.functions : NULL;
+}
+
+const Build *own_interpreter_build(void) {
+    return &own.build;
+}
+
+uintptr_t own_interpreter_find(View *view, const char *symbol) {
+    Exports exports = own.exports;
+    exports.view = view;
+    return exports_find(&exports, symbol);
 }
 
 #endif
