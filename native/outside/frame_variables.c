@@ -50,7 +50,8 @@ void frame_variables_write(Scene *scene, const Task *task, const Trace *trace) {
     for (uint64_t frame = 0; text < end; frame++, text++) {
         while (*text) {
             size_t start = begin_event(recording, TYPE_FRAME_VARIABLE, sample.ticks);
-            PUT_VARINTS(&recording->events, thread, frame, *text++ == MARK_ARGUMENT);
+            bool is_argument = *text++ == MARK_ARGUMENT;
+            PUT_VARINTS(&recording->events, thread, frame, is_argument);
             for (int field = 0; field < 3; field++, text += strlen(text) + 1)
                 put_string(&recording->events, text);
             end_record(&recording->events, start);

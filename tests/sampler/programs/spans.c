@@ -7,6 +7,12 @@
 
 #include "jfrtool.h"
 
+#ifdef __clang__
+#define FRAME __attribute__((noinline))
+#else
+#define FRAME __attribute__((noipa))
+#endif
+
 static atomic_int is_done;
 
 static inline __attribute__((always_inline)) void burn(long us) {
@@ -16,17 +22,17 @@ static inline __attribute__((always_inline)) void burn(long us) {
     while ((now.tv_sec - start.tv_sec) * 1000000 + (now.tv_nsec - start.tv_nsec) / 1000 < us);
 }
 
-__attribute__((noipa)) static void fast_path(void) {
+FRAME static void fast_path(void) {
     burn(500);
 }
 
 // It outlasts a round of the writer, and so a chunk.
-__attribute__((noipa)) static void slow_path(void) {
+FRAME static void slow_path(void) {
     burn(60000);
     nanosleep(&(struct timespec){.tv_nsec = 600000000}, NULL);
 }
 
-__attribute__((noipa)) static void *bystander(void *unused) {
+FRAME static void *bystander(void *unused) {
     while (!is_done) {
         burn(1000);
         usleep(5000);
@@ -34,7 +40,7 @@ __attribute__((noipa)) static void *bystander(void *unused) {
     return unused;
 }
 
-__attribute__((noipa)) static void serve(void) {
+FRAME static void serve(void) {
     for (int request = 0; request < 101; request++) {
         jfrtool_span outer = jfrtool_span_begin("request");
         jfrtool_span inner = jfrtool_span_begin("db.query");

@@ -199,7 +199,7 @@ static void *reads_only_own_stack_in_place(void *foreign) {
 // The last stack has no guard page, and other memory right below it.
 SCENARIO(reads_in_place) {
     enum { SIZE = 1 << 20 };
-    char *pages = mmap(NULL, 2 * SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    char *pages = mmap(NULL, 2UL * SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
     reads_only_own_stack_in_place(pages);
     run_thread(reads_only_own_stack_in_place, pages);
     pthread_attr_t attributes;

@@ -27,7 +27,8 @@ static void update(void) {
     bool has_monitoring = python.layout->minor >= 12;
     (has_monitoring ? monitoring_remove : evaluator_remove)();
     if (!run) return;
-    if (tracer.is_prepared || (tracer.is_prepared = functions_prepare()))
+    if (!tracer.is_prepared) tracer.is_prepared = functions_prepare();
+    if (tracer.is_prepared)
         (has_monitoring ? monitoring_install : evaluator_install)();
     else
         add_warning("Python calls are not traced: code objects have no room for another tool");
