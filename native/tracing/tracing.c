@@ -113,7 +113,7 @@ static void add_texts(const Capture *capture, const TracedCall *call) {
 
 void tracing_report(const TracedCall *call) {
     Detour detour;
-    if (!tracing.run || !detour_begin(&detour)) return;
+    if (!tracing.run || !detour_begin_sample(&detour)) return;
     Sample event = {.type = TYPE_METHOD_TRACE, .ticks = call->start_ns};
     event.values[CALL_DURATION] = call->end_ns - call->start_ns;
     event.values[CALL_SUSPENDED] = call->suspended_ns;

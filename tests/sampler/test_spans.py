@@ -1,5 +1,6 @@
 """Spans in C and Python, and reading traced calls: the table, and `--slower-than`."""
 
+import re
 import shutil
 import sys
 from collections import Counter
@@ -55,6 +56,14 @@ def test_spans_reach_the_preloaded_library_and_a_pattern_sets_their_threshold():
     assert "never matched" not in recorded.done.stderr
     stacks = collapsed(recorded.path, "--trace")
     assert {each.partition(";main;")[2] for each in stacks} == {"serve;request", "serve;db.query"}
+
+
+def test_a_span_is_counted_as_lost_if_the_stack_has_no_room_to_record_it():
+    cramped = build("cramped_spans.c", f"-I{find_header().parent}", str(find_library()))
+    # A sample's signal would need more room than these stacks have.
+    recorded = record(cramped, flags=("-i", "1h"))
+    lost = int(re.search(r"(\d+) \(stack full\)", recorded.done.stderr)[1])
+    assert 0 < lost < int(recorded.done.stdout) == lost + len(calls_in(recorded.path))
 
 
 def test_the_table_has_the_figures_of_the_events():

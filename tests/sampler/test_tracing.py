@@ -198,6 +198,91 @@ def test_threads_that_start_the_same_new_functions_at_once_lose_no_call(version)
     assert found == {(f"__main__.t_{n}", f"[{n}]"): 4 for n in range(50)}
 
 
+@pytest.mark.parametrize("version", ["3.12", "3.13", "3.15"])
+def test_a_program_that_takes_or_frees_the_tracers_id_loses_no_event_and_no_call(version):
+    program = """if True:
+        from sys import monitoring
+        def untraced(): pass
+        def traced(): pass
+        for tool in (4, 3, 5):
+            untraced()
+            seen = []
+            monitoring.use_tool_id(tool, "own")
+            start = monitoring.events.PY_START
+            monitoring.register_callback(tool, start, lambda code, _: seen.append(code.co_name))
+            monitoring.set_events(tool, start)
+            untraced(), traced()
+            monitoring.set_events(tool, 0)
+            assert seen == ["untraced", "traced"], seen
+        for clean_up in (monitoring.free_tool_id, getattr(monitoring, "clear_tool_id", int)):
+            for tool in reversed(range(6)):
+                clean_up(tool)
+            traced()
+    """
+    recorded = record(python(version), "-c", program, flags=("--trace", "traced"))
+    assert len(calls_in(recorded.path)) == 5
+
+
+def test_a_function_that_runs_before_the_main_thread_hears_of_a_recording_is_traced():
+    program = """if True:
+        import ctypes, sys, threading, time
+        sampler = ctypes.CDLL(sys.argv[1])
+        def work(): pass
+        def restart():
+            time.sleep(0.2)
+            assert not sampler.jfrtool_stop(None)
+            assert not sampler.jfrtool_start(b"trace=work,file=second.jfr", None)
+            work()
+        assert not sampler.jfrtool_start(b"trace=work,file=first.jfr", None)
+        work()
+        thread = threading.Thread(target=restart)
+        thread.start()
+        thread.join()
+        work(), work()
+        assert not sampler.jfrtool_stop(None)
+    """
+    folder = new_path("rec.jfr").parent
+    run(python("3.13"), "-c", program, jfrtool("path").stdout.strip(), cwd=folder)
+    *_, last = calls = calls_in(folder / "second.jfr")
+    assert sum(each.tid == last.tid for each in calls) == 2
+
+
+def test_traced_code_that_is_freed_leaves_nothing_behind():
+    program = """if True:
+        import sys
+        before = sys.getallocatedblocks()
+        for number in range(10_000):
+            eval(f"lambda: {number}")()
+        print(sys.getallocatedblocks() - before)
+    """
+    recorded = record(python("3.13"), "-c", program, flags=("--trace", "<lambda>:1h"))
+    assert "never matched" not in recorded.done.stderr
+    assert int(recorded.done.stdout) < 1000
+
+
+def test_without_the_gil_a_program_can_fork_and_end_while_its_threads_are_traced():
+    program = """if True:
+        import os, signal, threading, time
+        def work(*values): pass
+        def spin():
+            while True: work([1], {2: 3}, "four")
+        class Last:
+            def __del__(self, work=work): work()
+        last = Last()
+        signal.alarm(60)
+        for _ in range(6):
+            threading.Thread(target=spin, daemon=True).start()
+        for _ in range(10):
+            time.sleep(0.01)
+            if not (child := os.fork()):
+                work()
+                os._exit(0)
+            assert os.waitpid(child, 0)[1] == 0
+    """
+    recorded = record(python("3.14t"), "-c", program, flags=("--trace", "work", "--locals"))
+    assert "traced calls" in recorded.done.stderr
+
+
 def test_the_python_api_traces_and_warns():
     program = """if True:
         import jfrtool, threading

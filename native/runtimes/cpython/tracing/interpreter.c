@@ -22,6 +22,8 @@ static const struct {
     ALWAYS(first_thread, "PyInterpreterState_ThreadHead"),
     ALWAYS(current_interpreter, "PyInterpreterState_Get"),
     ALWAYS(current_thread, "PyThreadState_Get"),
+    ALWAYS(detach_thread, "PyEval_SaveThread"),
+    ALWAYS(attach_thread, "PyEval_RestoreThread"),
     ALWAYS(acquire, "Py_IncRef"),
     ALWAYS(release, "Py_DecRef"),
     ALWAYS(build, "Py_BuildValue"),
@@ -31,7 +33,8 @@ static const struct {
     ALWAYS(get_from_sys, "PySys_GetObject"),
     ALWAYS(new_builtin, "PyCFunction_NewEx"),
     ALWAYS(new_weak_reference, "PyWeakref_NewRef"),
-    ALWAYS(append, "PyList_Append"),
+    ALWAYS(set_item, "PyDict_SetItem"),
+    ALWAYS(values_of, "PyDict_Values"),
     ALWAYS(to_long, "PyLong_AsLong"),
     ALWAYS(error_type, "PyErr_Occurred"),
     ALWAYS(clear_error, "PyErr_Clear"),
@@ -46,41 +49,33 @@ static const struct {
     IN(12, UINT32_MAX, call, "PyObject_Vectorcall"),
     IN(12, UINT32_MAX, current_frame_object, "PyEval_GetFrame"),
     IN(12, UINT32_MAX, generator_of, "PyFrame_GetGenerator"),
-    IN(13, UINT32_MAX, lock_mutex, "PyMutex_Lock"),
-    IN(13, UINT32_MAX, unlock_mutex, "PyMutex_Unlock"),
 #undef ALWAYS
 #undef IN
 };
 
 static struct {
     atomic_bool is_locked, is_connected;
-    uint8_t mutex;
     Memory memory;
     View view;
     Reader reader;
 } own;
 
-static void spin_lock(void) {
-    while (atomic_exchange_explicit(&own.is_locked, true, memory_order_acquire)) sched_yield();
+static bool try_lock(void) {
+    return !atomic_exchange_explicit(&own.is_locked, true, memory_order_acquire);
 }
 
-static void spin_unlock(void) {
-    atomic_store_explicit(&own.is_locked, false, memory_order_release);
-}
-
-// Without the GIL, a thread that waits in any other way would keep the world from being stopped.
+// Without the GIL, a waiter steps aside so that the world can be stopped. A PyMutex would be handed
+// to such a waiter, which a fork or the interpreter's end then leaves holding it for ever.
 void interpreter_lock(void) {
-    if (python.layout->is_free_threaded)
-        python.lock_mutex(&own.mutex);
-    else
-        spin_lock();
+    while (!try_lock()) {
+        void *thread = python.layout->is_free_threaded ? python.detach_thread() : NULL;
+        sched_yield();
+        if (thread) python.attach_thread(thread);
+    }
 }
 
 void interpreter_unlock(void) {
-    if (python.layout->is_free_threaded)
-        python.unlock_mutex(&own.mutex);
-    else
-        spin_unlock();
+    atomic_store_explicit(&own.is_locked, false, memory_order_release);
 }
 
 Reader *interpreter_reader(bool are_objects_alive) {
@@ -108,9 +103,9 @@ static bool find_functions(void) {
 
 bool interpreter_connect(void) {
     if (own.is_connected || !own_interpreter_functions()) return own.is_connected;
-    spin_lock();
+    while (!try_lock()) sched_yield();
     if (!own.is_connected) own.is_connected = find_functions();
-    spin_unlock();
+    interpreter_unlock();
     return own.is_connected;
 }
 

@@ -25,6 +25,8 @@ typedef struct {
     void *(*first_thread)(void *interpreter);
     void *(*current_interpreter)(void);
     void *(*current_thread)(void);
+    void *(*detach_thread)(void);
+    void (*attach_thread)(void *thread);
 
     void (*acquire)(Object *object), (*release)(Object *object); // both accept null
     Object *(*build)(const char *format, ...);
@@ -35,7 +37,8 @@ typedef struct {
     Object *(*get_from_sys)(const char *name);
     Object *(*new_builtin)(const Builtin *builtin, Object *self, Object *module);
     Object *(*new_weak_reference)(Object *object, Object *callback);
-    int (*append)(Object *list, Object *item);
+    int (*set_item)(Object *dict, Object *key, Object *value);
+    Object *(*values_of)(Object *dict);
     long (*to_long)(Object *number);
     Object *(*error_type)(void);
     void (*clear_error)(void);
@@ -50,8 +53,6 @@ typedef struct {
     // From 3.12 on.
     Object *(*current_frame_object)(void);
     Object *(*generator_of)(Object *frame_object);
-    // From 3.13 on.
-    void (*lock_mutex)(uint8_t *mutex), (*unlock_mutex)(uint8_t *mutex);
 } Python;
 
 extern Python python;

@@ -15,11 +15,12 @@ enum { START, THROW, UNWIND, RESUME, YIELD, RETURN, EVENT_COUNT };
 static struct {
     Object *module, *disable, *none; // never released
     Object *use_tool_id;             // the real one
-    Object *watched;                 // weak references to the code that has events of its own
+    // Weak references to the code that has events of its own. They are by address, so that new code
+    // takes the place of what has been freed.
+    Object *watched;
     Object *callbacks[EVENT_COUNT];
     long events[EVENT_COUNT];
     atomic_int tool;
-    bool has_disabled_events;
 } state = {.tool = NO_TOOL};
 
 // Of a call whose result is of no use.
@@ -47,9 +48,11 @@ static void set_own_events(int tool, Object *code, long events) {
 static void watch_code(Object *code, Function *function) {
     // Without the GIL several threads may do this, since none must go on before it is done.
     if (function->is_watched) return;
-    Object *reference = python.new_weak_reference(code, NULL);
-    if (!reference || python.append(state.watched, reference) != 0) python.clear_error();
+    Object *address = python.build("l", (long)code);
+    Object *reference = address ? python.new_weak_reference(code, NULL) : NULL;
+    if (!reference || python.set_item(state.watched, address, reference) != 0) python.clear_error();
     python.release(reference);
+    python.release(address);
     set_own_events(state.tool, code, events_from(RESUME, EVENT_COUNT));
     function->is_watched = true;
 }
@@ -158,7 +161,7 @@ static void set_all_events(int tool, bool is_on) {
                                     state.events[event],
                                     is_on ? state.callbacks[event] : state.none));
     }
-    Object *references = python.call_method(state.watched, "copy", NULL);
+    Object *references = python.values_of(state.watched);
     for (Object *reference; references && (reference = python.call_method(references, "pop", NULL));
          python.release(reference)) {
         Object *code = python.call(reference, NULL, 0, NULL);
@@ -192,21 +195,36 @@ static bool give_tool_back(void) {
     if (tool == NO_TOOL) return false;
     set_all_events(tool, false);
     succeeds(python.call_method(state.module, "free_tool_id", "i", tool));
+    // Or else the id's next owner, or the next recording, would miss what this one had no use for.
+    succeeds(python.call_method(state.module, "restart_events", NULL));
     return true;
 }
 
-// The program gets any id that it would have got.
-static Object *use_tool_id(Object *self, Object *const *arguments, ssize_t count) {
-    (void)self;
+// The program can take or free any id that it could have. `self` is the real function.
+static Object *make_way(Object *self, Object *const *arguments, ssize_t count) {
     long wanted = count ? python.to_long(arguments[0]) : NO_TOOL;
     python.clear_error();
     bool must_move = wanted == state.tool && give_tool_back();
     if (must_move) take_tool(wanted);
-    return python.call(state.use_tool_id, arguments, (size_t)count, NULL);
+    return python.call(self, arguments, (size_t)count, NULL);
+}
+
+// The last is new in 3.14.
+static void make_way_in(Object *module) {
+    static const Builtin wrappers[] = {{"use_tool_id", make_way, FAST_CALL, NULL},
+                                       {"free_tool_id", make_way, FAST_CALL, NULL},
+                                       {"clear_tool_id", make_way, FAST_CALL, NULL}};
+    for (size_t index = 0; index < LENGTH(wrappers); index++) {
+        Object *real = python.get_attribute(module, wrappers[index].name);
+        Object *wrapper = real ? python.new_builtin(&wrappers[index], real, NULL) : NULL;
+        if (!wrapper || python.set_attribute(module, wrappers[index].name, wrapper) != 0)
+            python.clear_error();
+        python.release(wrapper);
+        python.release(real);
+    }
 }
 
 static bool find_module(void) {
-    static const Builtin yielding = {"use_tool_id", use_tool_id, FAST_CALL, NULL};
     Object *module = python.get_from_sys("monitoring");
     Object *events = module ? python.get_attribute(module, "events") : NULL;
     bool is_whole = events;
@@ -217,17 +235,15 @@ static bool find_module(void) {
                    (state.callbacks[event] = python.new_builtin(&callbacks[event], NULL, NULL));
     }
     python.release(events);
-    Object *wrapper = NULL;
     is_whole = is_whole && (state.none = python.build("")) &&
-               (state.watched = python.build("[]")) &&
+               (state.watched = python.build("{}")) &&
                (state.disable = python.get_attribute(module, "DISABLE")) &&
-               (state.use_tool_id = python.get_attribute(module, yielding.name)) &&
-               (wrapper = python.new_builtin(&yielding, NULL, NULL)) &&
-               python.set_attribute(module, yielding.name, wrapper) == 0;
+               (state.use_tool_id = python.get_attribute(module, "use_tool_id"));
     python.clear_error();
-    python.release(wrapper);
-    if (is_whole) state.module = answer(module);
-    return is_whole;
+    if (!is_whole) return false;
+    make_way_in(module);
+    state.module = answer(module);
+    return true;
 }
 
 void monitoring_install(void) {
@@ -236,20 +252,17 @@ void monitoring_install(void) {
         return;
     }
     if (state.tool == NO_TOOL) take_tool(NO_TOOL);
-    // What an earlier recording had no use for, this one may want.
-    if (state.has_disabled_events)
-        succeeds(python.call_method(state.module, "restart_events", NULL));
-    state.has_disabled_events = true;
 }
 
+// If the next recording has begun, it may already count some of that code as watched.
 void monitoring_remove(void) {
-    if (give_tool_back()) succeeds(python.call_method(state.watched, "clear", NULL));
+    if (give_tool_back() && !tracing_has_patterns())
+        succeeds(python.call_method(state.watched, "clear", NULL));
 }
 
 void monitoring_forget(void) {
     state.module = NULL;
     state.tool = NO_TOOL;
-    state.has_disabled_events = false;
 }
 
 #endif
