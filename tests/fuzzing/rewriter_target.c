@@ -13,7 +13,7 @@ static void complains(const Rewriter *rewriter, Slice owner, Slice method, Probl
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     for (int has_variables = 0; has_variables < 2; has_variables++) {
-        Rewriter rewriter = {has_variables, chooses, complains};
+        Rewriter rewriter = {has_variables, chooses, complains, {0}};
         Output output = {0};
         rewrite_class(&rewriter, (Slice){bytes, size, false}, &output);
         free(output.bytes);

@@ -17,6 +17,7 @@ from support.peers import jfr_events
 from support.sampling import Recorded, new_path, record, run
 
 SHAPES = tracing("Shapes*", "java.util.StringTokenizer.countTokens")
+TRACER = "java.lang.JfrtoolTracer"
 each_jdk = pytest.mark.parametrize("version", VERSIONS)
 
 
@@ -272,6 +273,14 @@ def test_a_traced_method_can_overflow_its_stack():
     assert set(exceptions(calls["Abyss.fall"])) == {"StackOverflowError"}
 
 
+@pytest.mark.parametrize("version", [8, 21])
+def test_a_traced_method_can_end_while_the_heap_is_full(version):
+    command = java(version, "-Xmx8m", "-XX:+UseSerialGC", "Hoard")
+    calls = calls_of(record_unharmed(*command, flags=["--trace", "Hoard.*", "--locals"]).recording)
+    assert exceptions(calls["Hoard.fill"]) == ["OutOfMemoryError"] * 4
+    assert [(c.exception, c.values) for c in calls["Hoard.fillUp"]] == [(None, {"failures": "4"})]
+
+
 def test_what_is_not_traced_is_reported():
     patterns = "java.lang.System.nanoTime", "java.lang.Math.max", "Runnable.run", "Shapes.missing"
     stderr = record(*java(17, "Shapes"), flags=tracing(*patterns)).done.stderr
@@ -351,3 +360,41 @@ def test_classes_are_put_back_and_other_agents_keep_their_changes():
         stop(process, attach(process))  # by now the agent has dealt with the first stop
         assert tell(process, 3) == "transformed"
         assert place_of_lingering(process) == 9
+
+
+@each_jdk
+def test_a_wary_program_notices_nothing(version):
+    guard = ["guarded"] if version < 21 else []
+    checks = ["-Xcheck:jni"] if version > 8 else []  # which faults JDK 8 itself
+    command = java(version, *checks, "Wary", *guard)
+    facts = run(*command, input="look\n").stdout.splitlines()[1]
+    assert "final T customer" in facts and "java.lang.String guest" in facts
+    with started(*command) as process:
+        for _ in range(2):
+            path = attach(process, "--trace", "Wary$*", "--locals")
+            assert tell(process, "look") == facts
+            calls = calls_of(stop(process, path))
+            assert calls["Wary$Service.serve"][0].values == {"ticket": "1"}
+            assert not calls.keys() & {"Wary$Guest.run", "Wary$Litter.finalize"}
+        assert set(Recorded(path).warnings) - {
+            "at least one more method is not traced: its class loader refuses " + TRACER,
+            "Wary$Guard.checkPackageAccess is not traced: the JVM calls it to link the added code",
+        } == {
+            "Wary$Guest is not traced: its class loader refuses " + TRACER,
+            "Wary$Litter.finalize is not traced: it is empty, so the JVM never calls it",
+        }
+        stop(process, attach(process))  # by now the agent has dealt with the last stop
+        assert tell(process, "look") == facts
+
+
+@pytest.mark.parametrize("version", [17, 25])
+def test_an_archive_of_classes_gets_no_traced_ones(version):
+    jar = shutil.make_archive(new_path("program"), "zip", classes())
+    archive = new_path("classes.jsa")
+    command = java(version, f"-XX:ArchiveClassesAtExit={archive}", "Abyss", folder=jar)
+    recorded = record(*command, flags=tracing("Abyss.main"))
+    assert recorded.warnings == [
+        "Java methods are not traced: the JVM is making an archive of its classes"
+    ]
+    flags = "-Xshare:on", f"-XX:SharedArchiveFile={archive}"
+    assert run(*java(version, *flags, "Abyss", folder=jar)).stdout == "survived\n"

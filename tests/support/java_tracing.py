@@ -11,7 +11,7 @@ from support.sampling import new_path, run
 def compiled(*sources, debug="-g"):
     folder = new_path("classes")
     folder.mkdir()
-    run(home(8) / "bin/javac", debug, "-d", folder, *sources)
+    run(home(8) / "bin/javac", debug, "-parameters", "-d", folder, *sources)
     return folder
 
 

@@ -25,6 +25,7 @@
     F(31, jclass, GetObjectClass, (JNIEnv *, jobject)) \
     F(32, jboolean, IsInstanceOf, (JNIEnv *, jobject, jclass)) \
     F(33, jmethodID, GetMethodID, (JNIEnv *, jclass, const char *, const char *)) \
+    F(34, jobject, CallObjectMethod, (JNIEnv *, jobject, jmethodID, ...)) \
     F(94, jfieldID, GetFieldID, (JNIEnv *, jclass, const char *, const char *)) \
     F(95, jobject, GetObjectField, (JNIEnv *, jobject, jfieldID)) \
     F(96, jboolean, GetBooleanField, (JNIEnv *, jobject, jfieldID)) \
@@ -36,6 +37,8 @@
     F(102, jfloat, GetFloatField, (JNIEnv *, jobject, jfieldID)) \
     F(103, jdouble, GetDoubleField, (JNIEnv *, jobject, jfieldID)) \
     F(113, jmethodID, GetStaticMethodID, (JNIEnv *, jclass, const char *, const char *)) \
+    F(114, jobject, CallStaticObjectMethod, (JNIEnv *, jclass, jmethodID, ...)) \
+    F(117, jboolean, CallStaticBooleanMethod, (JNIEnv *, jclass, jmethodID, ...)) \
     F(132, jlong, CallStaticLongMethod, (JNIEnv *, jclass, jmethodID, ...)) \
     F(141, void, CallStaticVoidMethod, (JNIEnv *, jclass, jmethodID, ...)) \
     F(164, jsize, GetStringLength, (JNIEnv *, jstring)) \
@@ -62,6 +65,7 @@
     F(46, jvmtiError, Deallocate, (jvmtiEnv *, unsigned char *)) \
     F(47, jvmtiError, GetClassSignature, (jvmtiEnv *, jclass, char **, char **)) \
     F(51, jvmtiError, GetClassMethods, (jvmtiEnv *, jclass, jint *, jmethodID **)) \
+    F(56, jvmtiError, GetClassLoader, (jvmtiEnv *, jclass, jobject *)) \
     F(63, jvmtiError, GetMethodName, (jvmtiEnv *, jmethodID, char **, char **, char **)) \
     F(65, jvmtiError, GetMethodModifiers, (jvmtiEnv *, jmethodID, jint *)) \
     F(77, jvmtiError, GetLoadedClasses, (jvmtiEnv *, jint *, jclass **)) \

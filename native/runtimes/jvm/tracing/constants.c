@@ -112,15 +112,6 @@ size_t constants_add_class(Constants *constants, Slice name) {
     return add_links(constants, CONSTANT_CLASS, constants_add_text(constants, name), 0);
 }
 
-size_t constants_add_label(Constants *constants, Slice prefix, Member member) {
-    Slice parts[] = {prefix, slice_of("."), member.name, slice_of("."), member.descriptor};
-    Output label = {0};
-    for (size_t index = 0; index < LENGTH(parts); index++) put(&label, parts[index]);
-    size_t text = constants_add_text(constants, output_slice(&label));
-    free(label.bytes);
-    return add_links(constants, CONSTANT_STRING, text, 0);
-}
-
 size_t constants_add_long(Constants *constants, uint64_t number) {
     return add(constants, CONSTANT_LONG, 8, number, (Slice){0});
 }

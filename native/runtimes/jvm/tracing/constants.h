@@ -49,8 +49,6 @@ Member constants_member(const Constants *constants, size_t index);
 // Each returns an index, which is too large for two bytes once the pool is full.
 size_t constants_add_text(Constants *constants, Slice text);
 size_t constants_add_class(Constants *constants, Slice name);
-// A string of the three, joined by dots.
-size_t constants_add_label(Constants *constants, Slice prefix, Member member);
 size_t constants_add_long(Constants *constants, uint64_t number);
 size_t constants_add_method(Constants *constants, const char *owner, const char *name,
                             const char *descriptor);

@@ -10,6 +10,7 @@
 #include "runtimes/jvm/natives.h"
 #include "runtimes/jvm/tracing/frozen_frames.h"
 #include "runtimes/jvm/tracing/java_values.h"
+#include "runtimes/jvm/tracing/labels.h"
 #include "runtimes/jvm/tracing/tracer_class.h"
 #include "sampler/kernel.h"
 #include "sampler/shortfalls.h"
@@ -62,60 +63,38 @@ static jlong open_call(JNIEnv *jni, jclass tracer, jobject thrown, jlong start_n
     return (jlong)(uintptr_t)call;
 }
 
-// The texts that the rewriter has joined with dots, which none of them contains.
-typedef struct {
-    char text[3 * JAVA_NAME_SIZE];
-    const char *parts[3];
-} Label;
-
-static void read_label(Label *label, JNIEnv *jni, jstring string) {
-    const char *given = CALL(GetStringUTFChars, jni, string, NULL), *rest = given ? given : "";
-    for (size_t index = 0; index < LENGTH(label->parts); index++) {
-        char *part = label->text + index * JAVA_NAME_SIZE;
-        size_t size = strcspn(rest, "."), kept = size < JAVA_NAME_SIZE ? size : JAVA_NAME_SIZE - 1;
-        text_to_utf8(memcpy(part, rest, kept), kept);
-        label->parts[index] = part;
-        rest += size + (rest[size] != 0);
-    }
-    if (given) CALL(ReleaseStringUTFChars, jni, string, given);
-    jni_has_failed(jni);
-}
-
-enum { VARIABLE_ROLE, VARIABLE_NAME, VARIABLE_TYPE };
-
 static void keep(jlong address, const Label *label, const char *value) {
     char type[JAVA_TEXT_SIZE];
-    java_type_text(type, slice_of(label->parts[VARIABLE_TYPE]));
+    java_type_text(type, slice_of(label->descriptor));
     variables_add(&((Call *)(uintptr_t)address)->variables,
-                  strcmp(label->parts[VARIABLE_ROLE], ROLE_ARGUMENT) == 0,
-                  label->parts[VARIABLE_NAME], type, value);
+                  strcmp(label->prefix, ROLE_ARGUMENT) == 0, label->name, type, value);
 }
 
-static void keep_integer(JNIEnv *jni, jclass tracer, jlong call, jlong value, jstring about) {
-    (void)tracer;
-    Label label;
+static void keep_integer(JNIEnv *jni, jclass tracer, jlong call, jlong value, jlong key) {
+    (void)jni, (void)tracer;
+    const Label *label = labels_find((uint64_t)key);
+    if (!label) return;
     char text[JAVA_TEXT_SIZE];
-    read_label(&label, jni, about);
-    java_integer_text(text, *label.parts[VARIABLE_TYPE], value);
-    keep(call, &label, text);
+    java_integer_text(text, *label->descriptor, value);
+    keep(call, label, text);
 }
 
-static void keep_real(JNIEnv *jni, jclass tracer, jlong call, jdouble value, jstring about) {
-    (void)tracer;
-    Label label;
+static void keep_real(JNIEnv *jni, jclass tracer, jlong call, jdouble value, jlong key) {
+    (void)jni, (void)tracer;
+    const Label *label = labels_find((uint64_t)key);
+    if (!label) return;
     char text[JAVA_TEXT_SIZE];
-    read_label(&label, jni, about);
-    java_real_text(text, *label.parts[VARIABLE_TYPE], value);
-    keep(call, &label, text);
+    java_real_text(text, *label->descriptor, value);
+    keep(call, label, text);
 }
 
-static void keep_object(JNIEnv *jni, jclass tracer, jlong call, jobject value, jstring about) {
+static void keep_object(JNIEnv *jni, jclass tracer, jlong call, jobject value, jlong key) {
     (void)tracer;
-    Label label;
+    const Label *label = labels_find((uint64_t)key);
+    if (!label) return;
     char text[JAVA_TEXT_SIZE];
-    read_label(&label, jni, about);
     java_object_text(text, jni, value);
-    keep(call, &label, text);
+    keep(call, label, text);
 }
 
 // A class that was being loaded as a recording stopped can have stayed rewritten.
@@ -125,21 +104,24 @@ static bool is_still_wanted(const TracedCall *call) {
     return call->end_ns - call->start_ns >= tracing_match(name);
 }
 
-static void submit(JNIEnv *jni, jclass tracer, jlong address, jstring method) {
-    (void)tracer;
-    Call *call = (Call *)(uintptr_t)address;
-    Label label;
-    read_label(&label, jni, method);
-    TracedCall report = {.class_name = label.parts[0],
-                         .name = label.parts[1],
-                         .descriptor = label.parts[2],
+static void report_call(const Call *call, const Label *method) {
+    TracedCall report = {.class_name = method->prefix,
+                         .name = method->name,
+                         .descriptor = method->descriptor,
                          .start_ns = call->start_ns,
                          .end_ns = call->end_ns,
                          .outcome = *call->exception ? OUTCOME_THREW : OUTCOME_RETURNED,
                          .exception = call->exception,
-                         .frames_to_skip = 3, // this, `finish` and the method
+                         .frames_to_skip = 3, // `submit`, `finish` and the method
                          .variables = tracing_wants_locals() ? &call->variables : NULL};
     if (is_still_wanted(&report)) frozen_frames_report(report);
+}
+
+static void submit(JNIEnv *jni, jclass tracer, jlong address, jlong key) {
+    (void)jni, (void)tracer;
+    Call *call = (Call *)(uintptr_t)address;
+    const Label *method = labels_find((uint64_t)key);
+    if (method) report_call(call, method);
     free(call);
 }
 

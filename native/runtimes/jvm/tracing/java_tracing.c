@@ -5,7 +5,9 @@
 
 #include "runtimes/jvm/agent.h"
 #include "runtimes/jvm/tracing/java_calls.h"
+#include "runtimes/jvm/tracing/linking.h"
 #include "runtimes/jvm/tracing/method_code.h"
+#include "runtimes/jvm/tracing/parameter_names.h"
 #include "runtimes/jvm/tracing/rewrite.h"
 #include "sampler/kernel.h"
 #include "sampler/patch.h"
@@ -16,7 +18,8 @@ static struct {
     // Its own, since a JVM orders the agents that rewrite classes by their environments.
     jvmtiEnv *jvmti;
     bool is_refused;
-    uint64_t run; // for which classes are rewritten
+    JNIEnv *_Atomic own_thread;
+    _Atomic uint64_t run; // for which classes are rewritten
     atomic_uint complaints[PROBLEM_COUNT];
     // By a hash of the name. To put back a class that was never changed does no harm.
     atomic_bool is_rewritten[1 << 16];
@@ -60,30 +63,53 @@ static void complains(const Rewriter *rewriter, Slice owner, Slice method, Probl
                     problem_text(problem));
 }
 
+static bool chooses_none(const Rewriter *rewriter, Slice owner, Slice method,
+                         uint64_t *threshold_ns) { // NOLINT(readability-non-const-parameter)
+    (void)rewriter, (void)owner, (void)method, (void)threshold_ns;
+    return false;
+}
+
+static void complain_of_class(Slice name, Problem problem) {
+    complains(NULL, name, slice_of(""), problem);
+}
+
 static void on_class_file(jvmtiEnv *jvmti, JNIEnv *jni, jclass redefined, jobject loader,
                           const char *name, jobject domain, jint size, const unsigned char *bytes,
                           jint *new_size, unsigned char **new_bytes) {
-    (void)jni, (void)redefined, (void)loader, (void)domain;
-    if (name && !may_match_in(slice_of(name))) return;
-    Rewriter rewriter = {tracing_wants_locals(), chooses, complains};
-    Output output = {0};
-    Rewriting result = rewrite_class(&rewriter, (Slice){bytes, (size_t)size, false}, &output);
-    if (result == CLASS_REWRITTEN && !CALL(Allocate, jvmti, (jlong)output.size, new_bytes)) {
+    (void)domain;
+    Slice owner = slice_of(name ? name : "a class");
+    Output parameters = {0}, output = {0};
+    if (redefined && jni == tracer.own_thread) parameter_names_put(&parameters, redefined);
+    bool may_match = tracer.run && (!name || may_match_in(owner));
+    Rewriter rewriter = {tracing_wants_locals(), may_match ? chooses : chooses_none, complains,
+                         output_slice(&parameters)};
+    Rewriting result = may_match || parameters.size
+                           ? rewrite_class(&rewriter, (Slice){bytes, (size_t)size, false}, &output)
+                           : CLASS_UNCHANGED;
+    if (result == CLASS_REWRITTEN && may_match && !linking_finds_tracer(jni, loader, NULL)) {
+        complain_of_class(owner, PROBLEM_LOADER);
+    } else if (result == CLASS_REWRITTEN && !CALL(Allocate, jvmti, (jlong)output.size, new_bytes)) {
         memcpy(*new_bytes, output.bytes, output.size);
         *new_size = (jint)output.size;
     } else if (result != CLASS_UNCHANGED) {
-        complains(NULL, slice_of(name ? name : "a class"), slice_of(""), PROBLEM_NOT_UNDERSTOOD);
+        complain_of_class(owner, PROBLEM_NOT_UNDERSTOOD);
     }
+    free(parameters.bytes);
     free(output.bytes);
 }
 
-// To retransform a class is slow, so its methods are looked at first, if it is ready for that.
-static bool has_chosen_method(jclass type, Slice owner) {
+// To retransform a class would link it too. False if that fails.
+static bool list_methods(JNIEnv *jni, jclass type, jint *count, jmethodID **methods) {
+    if (!CALL(GetClassMethods, tracer.jvmti, type, count, methods)) return true;
+    linking_link(jni, type);
+    return !CALL(GetClassMethods, tracer.jvmti, type, count, methods);
+}
+
+static bool has_chosen_method(JNIEnv *jni, jclass type, Slice owner) {
     jvmtiEnv *jvmti = tracer.jvmti;
     jint count, access;
     jmethodID *methods;
-    if (!may_match_in(owner)) return false;
-    if (CALL(GetClassMethods, jvmti, type, &count, &methods)) return true;
+    if (!list_methods(jni, type, &count, &methods)) return true;
     bool is_found = false;
     for (jint index = 0; index < count && !is_found; index++) {
         char *name;
@@ -99,19 +125,38 @@ static bool has_chosen_method(jclass type, Slice owner) {
     return is_found;
 }
 
-static bool was_rewritten(jclass type, Slice owner) {
-    (void)type;
-    return *mark_of(owner);
+// To retransform a class is slow, so its methods are looked at first.
+static bool should_rewrite(JNIEnv *jni, jclass type, Slice owner) {
+    jobject loader;
+    if (!may_match_in(owner) || !has_chosen_method(jni, type, owner) ||
+        CALL(GetClassLoader, tracer.jvmti, type, &loader))
+        return false;
+    bool can_link = linking_finds_tracer(jni, loader, type);
+    CALL(DeleteLocalRef, jni, loader);
+    if (!can_link && *mark_of(owner)) complain_of_class(owner, PROBLEM_LOADER);
+    return can_link;
 }
 
-// A class that cannot be linked is refused too, though it may have nothing to trace.
-static bool warn_of_refusal(jclass type, Slice owner) {
-    if (was_rewritten(type, owner)) complains(NULL, owner, slice_of(""), PROBLEM_REFUSED);
+static bool should_restore(JNIEnv *jni, jclass type, Slice owner) {
+    jint count;
+    jmethodID *methods;
+    if (!*mark_of(owner)) return false;
+    // Else the names of its parameters could not be read.
+    if (list_methods(jni, type, &count, &methods)) jvmti_free(tracer.jvmti, methods);
     return true;
 }
 
+// A class that cannot be linked is refused too, though it may have nothing to trace.
+static bool warn_of_refusal(JNIEnv *jni, jclass type, Slice owner) {
+    (void)jni, (void)type;
+    if (*mark_of(owner)) complain_of_class(owner, PROBLEM_REFUSED);
+    return true;
+}
+
+typedef bool ClassTest(JNIEnv *jni, jclass type, Slice name);
+
 // Older JVMs call a lambda's class modifiable, and can crash if it is modified.
-static bool passes(jclass type, bool (*test)(jclass type, Slice name)) {
+static bool passes(JNIEnv *jni, jclass type, ClassTest *test) {
     char *signature;
     jboolean is_modifiable;
     if (CALL(IsModifiableClass, tracer.jvmti, type, &is_modifiable) || !is_modifiable ||
@@ -120,32 +165,36 @@ static bool passes(jclass type, bool (*test)(jclass type, Slice name)) {
     Slice name = slice_of(signature);
     bool is_plain = take_number(&name, 1) == 'L' && !strchr(signature, '.') &&
                     !strstr(signature, "$$Lambda$") && !strstr(signature, "/LambdaForm$");
-    bool result = is_plain && test(type, take(&name, name.size - 1));
+    bool result = is_plain && test(jni, type, take(&name, name.size - 1));
     jvmti_free(tracer.jvmti, signature);
     return result;
 }
 
 // One class that the JVM refuses fails all that come with it.
-static void retransform(const jclass *types, jint count, bool should_warn) {
+static void retransform(JNIEnv *jni, const jclass *types, jint count) {
     if (!count || !CALL(RetransformClasses, tracer.jvmti, count, types)) return;
     if (count > 1) {
-        retransform(types, count / 2, should_warn);
-        retransform(types + count / 2, count - count / 2, should_warn);
-    } else if (should_warn) {
-        passes(*types, warn_of_refusal);
+        retransform(jni, types, count / 2);
+        retransform(jni, types + count / 2, count - count / 2);
+    } else if (tracer.run) {
+        passes(jni, *types, warn_of_refusal);
     }
 }
 
-static void retransform_loaded(JNIEnv *jni, bool (*test)(jclass type, Slice name)) {
+static void retransform_loaded(JNIEnv *jni, ClassTest *test) {
+    enum { SPARE_REFERENCES = 16 };
     jint count, chosen = 0;
     jclass *types;
     if (CALL(PushLocalFrame, jni, 1) != 0) return;
     if (CALL(GetLoadedClasses, tracer.jvmti, &count, &types) == 0) {
+        // Or else `-Xcheck:jni` prints a warning. It is no more than a wish.
+        CALL(EnsureLocalCapacity, jni, count + SPARE_REFERENCES);
+        jni_has_failed(jni);
         for (jint index = 0; index < count; index++)
-            if (passes(types[index], test)) types[chosen++] = types[index];
-        retransform(types, chosen, test != was_rewritten);
+            if (passes(jni, types[index], test)) types[chosen++] = types[index];
+        retransform(jni, types, chosen);
         jvmti_free(tracer.jvmti, types);
-    } else if (test != was_rewritten) {
+    } else if (tracer.run) {
         add_warning(
             "Java classes that were already loaded are not traced: the JVM did not list them");
     }
@@ -160,14 +209,16 @@ static bool prepare(JNIEnv *jni) {
                             CALL(GetEnv, java_vm, (void **)&tracer.jvmti, JVMTI_VERSION_1_1) ||
                             !jvmti_claim(tracer.jvmti, can_retransform_classes, true) ||
                             CALL(SetEventCallbacks, tracer.jvmti, &callbacks, sizeof callbacks) ||
-                            !java_calls_prepare(jni);
+                            !linking_prepare(jni) || !java_calls_prepare(jni);
     jni_has_failed(jni);
+    tracer.own_thread = jni;
     return !tracer.is_refused;
 }
 
 static void restore_classes(JNIEnv *jni) {
+    tracer.run = 0;
+    retransform_loaded(jni, should_restore);
     jvmti_notify(tracer.jvmti, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, false);
-    retransform_loaded(jni, was_rewritten);
     for (size_t index = 0; index < LENGTH(tracer.is_rewritten); index++)
         if (tracer.is_rewritten[index]) tracer.is_rewritten[index] = false;
 }
@@ -176,16 +227,17 @@ void java_tracing_follow(JNIEnv *jni, bool is_recording) {
     uint64_t run = is_recording && tracing_has_patterns() ? tracing_run() : 0;
     if (run == tracer.run) return;
     if (tracer.run) restore_classes(jni);
-    tracer.run = 0;
     if (!run) return;
     java_calls_restart();
     for (size_t problem = 0; problem < PROBLEM_COUNT; problem++) tracer.complaints[problem] = 0;
-    if (!prepare(jni) || !jvmti_notify(tracer.jvmti, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, true)) {
+    if (linking_is_archived(jni)) {
+        add_warning("Java methods are not traced: the JVM is making an archive of its classes");
+    } else if (prepare(jni) && jvmti_notify(tracer.jvmti, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, true)) {
+        tracer.run = run;
+        retransform_loaded(jni, should_rewrite);
+    } else {
         add_warning("Java methods are not traced: the JVM does not let the agent change classes");
-        return;
     }
-    tracer.run = run;
-    retransform_loaded(jni, has_chosen_method);
 }
 
 // This is the first thing that the launcher does with its JVM. It runs no Java code yet.

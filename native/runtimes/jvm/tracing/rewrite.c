@@ -19,6 +19,9 @@ const char *problem_text(Problem problem) {
         [PROBLEM_NATIVE] = "is not traced: it is native",
         [PROBLEM_INTRINSIC] = "is not traced: the JVM replaces it with code of its own",
         [PROBLEM_SWITCHES_THREADS] = "is not traced: it switches virtual threads",
+        [PROBLEM_EMPTY_FINALIZER] = "is not traced: it is empty, so the JVM never calls it",
+        [PROBLEM_CHECKS_LINKS] = "is not traced: the JVM calls it to link the added code",
+        [PROBLEM_LOADER] = ("is not traced: its class loader refuses " TRACER_NAME),
         [PROBLEM_TOO_LARGE] = "is not traced: it would be too large for a class file",
         [PROBLEM_STOPS_COMPILATION] = "is not traced: it would be too large for the JIT compiler",
         [PROBLEM_NOT_UNDERSTOOD] = "is not traced: its bytecode is damaged or too intricate",
@@ -60,6 +63,7 @@ static Problem obstacle_to(const Job *job, const MethodCode *method, Slice attri
         has_annotation(job, attributes, "Ljdk/internal/vm/annotation/JvmtiHideEvents;") ||
         slice_is(job->name, "jdk/internal/vm/Continuation"))
         return PROBLEM_SWITCHES_THREADS;
+    if (slice_is(method->member.name, "checkPackageAccess")) return PROBLEM_CHECKS_LINKS;
     return PROBLEM_COUNT;
 }
 
@@ -70,6 +74,12 @@ static bool read_code(MethodCode *method, Slice body) {
     method->handlers = take(&body, (size_t)8 * take_number(&body, 2));
     method->attributes = take_attributes(&body, &method->owner->constants);
     return !body.has_failed && !body.size && method->instructions.size <= UINT16_MAX;
+}
+
+// With any more code, each object of the class would have to wait for the finalizer's thread.
+static bool is_empty_finalizer(const MethodCode *method) {
+    return slice_is(method->member.name, "finalize") &&
+           slice_is(method->member.descriptor, "()V") && method->instructions.size == 1;
 }
 
 // If that fails, it leaves no trace.
@@ -99,8 +109,9 @@ static bool put_timed(Job *job, MethodCode *method, Slice body, uint64_t thresho
         [TIMING_NOT_UNDERSTOOD] = PROBLEM_NOT_UNDERSTOOD,
     };
     bool has_variables = job->rewriter->has_variables;
-    if (!read_code(method, body)) {
-        complain(job, method, PROBLEM_NOT_UNDERSTOOD);
+    bool is_read = read_code(method, body);
+    if (!is_read || is_empty_finalizer(method)) {
+        complain(job, method, is_read ? PROBLEM_EMPTY_FINALIZER : PROBLEM_NOT_UNDERSTOOD);
         return false;
     }
     Timing timing = try_timing(job, method, threshold_ns, has_variables);
@@ -112,14 +123,43 @@ static bool put_timed(Job *job, MethodCode *method, Slice body, uint64_t thresho
     return timing <= TIMED_WITH_SOME_VARIABLES;
 }
 
+// The body of the attribute, or nothing.
+static Slice lost_parameters(const Job *job, Member method, Slice attributes) {
+    while (attributes.size)
+        if (slice_is(take_attribute(&attributes, &job->file.constants).name, "MethodParameters"))
+            return (Slice){0};
+    for (Slice rest = job->rewriter->known_parameters; rest.size;) {
+        Slice name = take(&rest, take_number(&rest, 2));
+        Slice descriptor = take(&rest, take_number(&rest, 2));
+        Slice body = take(&rest, take_number(&rest, 2));
+        if (slice_equals(name, method.name) && slice_equals(descriptor, method.descriptor))
+            return body;
+    }
+    return (Slice){0};
+}
+
+// Puts the count of the method's attributes, and one more of them if it has lost that.
+static void put_first_attributes(Job *job, Member method, size_t count, Slice attributes) {
+    Slice lost = lost_parameters(job, method, attributes);
+    put_number(&job->methods, 2, count + (lost.size > 0));
+    if (!lost.size) return;
+    put_number(&job->methods, 2,
+               constants_add_text(&job->file.constants, slice_of("MethodParameters")));
+    put_number(&job->methods, 4, lost.size);
+    put(&job->methods, lost);
+    job->has_changed = true;
+}
+
 static void copy_method(Job *job, Slice *rest) {
     const Constants *constants = &job->file.constants;
     Slice start = *rest;
     MethodCode method = {.owner = &job->file, .access = take_number(rest, 2)};
     method.member.name = constants_text(constants, take_number(rest, 2));
     method.member.descriptor = constants_text(constants, take_number(rest, 2));
-    Slice attributes = take_attributes(rest, constants);
     put(&job->methods, slice_between(start, *rest));
+    Slice count = *rest, attributes = take_attributes(rest, constants);
+    put_first_attributes(job, method.member, take_number(&count, 2), attributes);
+    put(&job->methods, attributes);
     if (rest->has_failed || job->methods.has_failed) return;
 
     // A bridge only passes the call on to a method of the same name, which would count twice.

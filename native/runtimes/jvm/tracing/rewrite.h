@@ -7,6 +7,9 @@ typedef enum {
     PROBLEM_NATIVE,
     PROBLEM_INTRINSIC,
     PROBLEM_SWITCHES_THREADS,
+    PROBLEM_EMPTY_FINALIZER,
+    PROBLEM_CHECKS_LINKS,
+    PROBLEM_LOADER,
     PROBLEM_TOO_LARGE,
     PROBLEM_STOPS_COMPILATION,
     PROBLEM_NOT_UNDERSTOOD,
@@ -25,6 +28,9 @@ typedef struct Rewriter {
     bool (*chooses)(const struct Rewriter *rewriter, Slice owner, Slice method,
                     uint64_t *threshold_ns);
     void (*complains)(const struct Rewriter *rewriter, Slice owner, Slice method, Problem problem);
+    // Each method gets its MethodParameters attribute from here, if it has none. For each: its
+    // name, its descriptor and the attribute's body, all three after a length of two bytes.
+    Slice known_parameters;
 } Rewriter;
 
 typedef enum { CLASS_UNCHANGED, CLASS_REWRITTEN, CLASS_UNREADABLE } Rewriting;

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "runtimes/jvm/tracing/flow.h"
+#include "runtimes/jvm/tracing/labels.h"
 #include "runtimes/jvm/tracing/tracer_class.h"
 
 // Each needs a handler, so a method with more would be too long anyway.
@@ -83,8 +84,8 @@ static size_t add_label(Search *search, const Declaration *declaration) {
     Member member = declaration->member;
     if (!member.name.size) member.name = slice_of(number);
     bool is_argument = !declaration->start && declaration->slot < argument_slots(search->method);
-    size_t index = constants_add_label(&search->method->owner->constants,
-                                       slice_of(is_argument ? ROLE_ARGUMENT : ROLE_LOCAL), member);
+    size_t index = labels_add(&search->method->owner->constants,
+                              slice_of(is_argument ? ROLE_ARGUMENT : ROLE_LOCAL), member);
     if (index > UINT16_MAX) search->has_failed = true;
     return index;
 }

@@ -4,6 +4,7 @@
 #include "runtimes/jvm/tracing/timed_code.h"
 
 #include "runtimes/jvm/tracing/instructions.h"
+#include "runtimes/jvm/tracing/labels.h"
 #include "runtimes/jvm/tracing/scopes.h"
 #include "runtimes/jvm/tracing/stack_map.h"
 #include "runtimes/jvm/tracing/tracer_class.h"
@@ -60,7 +61,7 @@ static void put_variable(Job *job, Variable variable) {
     put_access(job, loads[kind], variable.slot);
     if (kind == KIND_INT) put_number(job->output, 1, OP_I2L);
     if (kind == KIND_FLOAT) put_number(job->output, 1, OP_F2D);
-    put_linked(job, OP_LDC_W, variable.label);
+    put_linked(job, OP_LDC2_W, variable.label);
     put_linked(job, OP_INVOKESTATIC,
                kind == KIND_OBJECT                     ? job->links.add_object
                : kind == KIND_INT || kind == KIND_LONG ? job->links.add_long
@@ -76,7 +77,7 @@ static void put_exit(Job *job, unsigned thrown, size_t scope_number) {
     put_linked(job, OP_INVOKESTATIC, job->links.end);
     for (size_t index = 0; index < scope->count; index++)
         put_variable(job, scope->variables[index]);
-    put_linked(job, OP_LDC_W, job->links.label);
+    put_linked(job, OP_LDC2_W, job->links.label);
     put_linked(job, OP_INVOKESTATIC, job->links.finish);
 }
 
@@ -276,7 +277,7 @@ static void put_attributes(Job *job) {
 }
 
 static Timing put_code(Job *job) {
-    enum { STACK_OF_EXIT = 5 };
+    enum { STACK_OF_EXIT = 6 };
     const MethodCode *method = job->method;
     Output *output = job->output;
     put_number(output, 2, (method->max_stack ? method->max_stack : 1) + STACK_OF_EXIT);
@@ -299,7 +300,7 @@ static Timing put_code(Job *job) {
 static Links add_links(const MethodCode *method, uint64_t threshold_ns, bool has_variables) {
     Constants *constants = &method->owner->constants;
     Slice owner = constants_class_name(constants, method->owner->this_class);
-    Links links = {.label = constants_add_label(constants, owner, method->member)};
+    Links links = {.label = labels_add(constants, owner, method->member)};
     links.threshold =
         constants_add_long(constants, threshold_ns < INT64_MAX ? threshold_ns : INT64_MAX);
     links.begin = constants_add_method(constants, TRACER_CLASS, "begin", TRACER_BEGIN);

@@ -14,7 +14,7 @@ enum { CLOCK = 0x100, PARTNER, LANDING, TO_LANDING, END };
 // clang-format off
 #define IF_NO_CALL_SKIP OP_LLOAD, 0, LCONST_0, LCMP, OP_IFEQ, TO_LANDING
 #define ADD(load, label_slot)                                                                      \
-    {IF_NO_CALL_SKIP, OP_LLOAD, 0, load, 2, OP_ALOAD, label_slot, PARTNER,                         \
+    {IF_NO_CALL_SKIP, OP_LLOAD, 0, load, 2, OP_LLOAD, label_slot, PARTNER,                         \
      LANDING, OP_LLOAD, 0, LRETURN, END}
 
 static const struct Source {
@@ -30,7 +30,7 @@ static const struct Source {
     {"add", TRACER_ADD("D"), "keep", TRACER_KEEP("D"), ADD(OP_DLOAD, 4)},
     {"add", TRACER_ADD(OBJECT_TYPE), "keep", TRACER_KEEP(OBJECT_TYPE), ADD(OP_ALOAD, 3)},
     {"finish", TRACER_FINISH, "submit", TRACER_FINISH,
-     {IF_NO_CALL_SKIP, OP_LLOAD, 0, OP_ALOAD, 2, PARTNER, LANDING, OP_RETURN, END}},
+     {IF_NO_CALL_SKIP, OP_LLOAD, 0, OP_LLOAD, 2, PARTNER, LANDING, OP_RETURN, END}},
 };
 // clang-format on
 
