@@ -19,9 +19,10 @@ _OTHER_ENGINES = {
 }
 
 # A form of name, an example that is tried in its place, and what it is.
+_TRACEPOINT = "GROUP:NAME", "sched:sched_switch", "a tracepoint; `jfrtool events '*:*'` lists them"
 _FORMS = (
     ("rHEX", "r00c0", "a raw hardware event"),
-    ("GROUP:NAME", "sched:sched_switch", "a tracepoint; `jfrtool events '*:*'` lists them"),
+    _TRACEPOINT,
     ("mem:SYMBOL[:w|rw|x]", "mem:example", "a breakpoint on a function, a variable or 0xADDRESS"),
 )
 
@@ -37,12 +38,20 @@ def events(
     if pattern:
         rows = [row for row in [*rows, *_tracepoint_rows()] if fnmatchcase(row[0], pattern)]
     if not rows:
-        raise NothingSelected(f"no event matches {pattern}; `jfrtool events` lists them")
+        raise NothingSelected(f"no event matches {pattern}; {_advice(pattern or '')}")
     width = max(len(name) for name, _, _ in rows)
     with standard_output() as out:
         for name, is_available, remark in rows:
             line = f"{name:{width}}  {'yes' if is_available else 'no':3}  {remark}"
             out.write(f"{line.rstrip()}\n".encode())
+
+
+def _advice(pattern: str) -> str:
+    """Tracepoints cannot even be listed without tracefs."""
+    _, is_available, reason = _perf_row(*_TRACEPOINT)
+    if ":" in pattern and not pattern.startswith("mem:") and not is_available:
+        return f"tracepoints cannot be sampled: {reason}"
+    return "`jfrtool events` lists them"
 
 
 def _rows() -> Iterator[tuple[str, bool, str]]:
@@ -75,6 +84,6 @@ def _tracepoint_rows() -> Iterator[tuple[str, bool, str]]:
     """One answer serves for all, since trying each would take minutes."""
     from jfrtool.recorder import perf_events
 
-    _, example, _ = _FORMS[1]
+    _, example, _ = _TRACEPOINT
     _, is_available, remark = _perf_row("", example, "")
     return ((name, is_available, remark) for name in perf_events.tracepoints())

@@ -33,6 +33,15 @@ Inputs = Annotated[
         readable=False,
     ),
 ]
+Recordings = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="INPUT...",
+        help="Recordings, compressed or not; folders; - for standard input.",
+        show_default=False,
+        readable=False,
+    ),
+]
 Strict = Annotated[bool, typer.Option("--strict", help="Fail on damage; do not read around it.")]
 Json = Annotated[bool, typer.Option("--json", help="JSON, with times in nanoseconds.")]
 OutputFile = Annotated[

@@ -11,7 +11,7 @@ from jfrtool.formats.request import no_such_events
 
 
 def print_events(
-    inputs: o.Inputs,
+    inputs: o.Recordings,
     events: Annotated[
         list[str] | None,
         typer.Option(metavar="GLOB,...", help="Only these types, such as 'jdk.GC*,CPULoad'."),

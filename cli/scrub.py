@@ -25,7 +25,7 @@ _PLACES = "TYPE[.FIELD]"
 
 
 def scrub(
-    inputs: o.Inputs,
+    inputs: o.Recordings,
     output: Annotated[
         Path,
         typer.Option(

@@ -37,7 +37,7 @@ def _selection(
         bool, option(_PROFILE, "Samples of running and blocked threads.", "--wall")
     ] = False,
     alloc: Annotated[
-        bool, option(_PROFILE, "Bytes allocated on a managed heap.", "--alloc")
+        bool, option(_PROFILE, "Bytes allocated, by Java objects if any.", "--alloc")
     ] = False,
     live: Annotated[
         bool, option(_PROFILE, "Bytes in objects that stayed alive.", "--live")

@@ -173,7 +173,7 @@ def _make(recording: Recording, request: Request, plans: list[Plan]) -> list[Pro
         )
         profiles.append(Profile(plan.name, plan.unit, own_origin, gatherer.builder))
     if not profiles[0].total:
-        why = _why_empty(profiles[0], selector)
+        why = _why_empty(profiles[0], harvest.gatherers[0], selector)
         raise NothingSelected(f"{recording.name}: the {profiles[0].name} profile {why}")
     return [profile for profile in profiles if profile.total]
 
@@ -190,12 +190,13 @@ def _repeats(recording: Recording) -> Iterator[str]:
             return
 
 
-def _why_empty(profile: Profile, selector: Selector) -> str:
+def _why_empty(profile: Profile, gatherer: Gatherer, selector: Selector) -> str:
     if profile.cells.counts:
         return "has events, but all weigh nothing; --count counts them"
-    if selector.filters != Filters():
-        return f"has nothing that matches; {selector.what_would_match()}"
-    return "is empty: all was freed" if profile.name == "leak" else "is empty"
+    is_filtered = selector.filters != Filters()
+    if gatherer.paired_allocations:
+        return f"is empty: all {'that matches ' * is_filtered}was freed"
+    return f"has nothing that matches; {selector.what_would_match()}" if is_filtered else "is empty"
 
 
 def choose(recording: Recording, request: Request) -> Plan:
@@ -240,7 +241,10 @@ def no_such_events(recording: Recording, wanted: str) -> NothingSelected:
     from difflib import get_close_matches
 
     names = [*get_close_matches(wanted, recording.event_counts), *recording.event_counts]
-    held = f"it has {listed(dict.fromkeys(names))}" if names else "it has none at all"
+    if not names:
+        why = "; collapsed stacks have none" if recording.texts else " at all"
+        return NothingSelected(f"{recording.name}: has no events{why}")
+    held = f"it has {listed(dict.fromkeys(names))}"
     return NothingSelected(f"{recording.name}: has no {wanted} events; {held}")
 
 

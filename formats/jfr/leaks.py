@@ -17,11 +17,13 @@ class Leaks:
     """Keeps the last thing that happened at each address. Events may come in any order."""
 
     def __init__(self) -> None:
+        self.saw_allocations = False
         self.saw_frees = False
         # When it happened (time, chunk, offset), and for an allocation its node, thread and weight.
         self._latest: dict[tuple[Process, int], dict[int, tuple[int, ...]]] = {}
 
     def add_allocations(self, context: Context, batch: Batch) -> None:
+        self.saw_allocations |= bool(batch.keys)
         self._add(context, batch, batch.nodes, batch.threads, batch.weights)
 
     def add_frees(self, context: Context) -> None:
@@ -45,6 +47,7 @@ class Leaks:
 
     def absorb(self, other: Leaks, adopt: Callable[[bytes, bytes], tuple[bytes, bytes]]) -> None:
         """`adopt` renumbers the other's nodes and threads."""
+        self.saw_allocations |= other.saw_allocations
         self.saw_frees |= other.saw_frees
         unfreed = other.unfreed()
         adopted = zip(*map(numbers, adopt(unfreed.nodes, unfreed.threads)), strict=True)

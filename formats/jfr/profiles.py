@@ -89,6 +89,11 @@ class Gatherer:
         self._counters: dict[str, None] = {}
         self._unresolved = 0
 
+    @property
+    def paired_allocations(self) -> bool:
+        """Whether any passed the filters, in a search for leaks."""
+        return bool(self._leaks and self._leaks.saw_allocations)
+
     def needs(self, entry: ChunkEntry) -> bool:
         return id(entry) in self._parts or bool(self._leaks and catalog.FREE in entry.counts)
 

@@ -128,6 +128,10 @@ def test_print_as_json(recording):
     assert [each["method"]["name"] for each in sample["stackTrace"]["frames"]] == ["hot", "run"]
 
 
+def test_print_says_that_collapsed_stacks_have_no_events():
+    assert "has no events; collapsed stacks have none" in error_of("print", "-", input="a;b 1\n")
+
+
 def test_print_says_when_a_type_matches_nothing(recording):
     assert "it has jdk.CPULoad" in error_of("print", recording, "--events", "jdk.CpuLoad")
     assert "no events match Nope" in jfrtool("print", recording, "--events", "Nope,Units").stderr

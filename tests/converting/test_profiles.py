@@ -103,6 +103,17 @@ def test_leaks_pair_by_address_and_time_across_chunks(path):
     assert collapsed(path, "--leak", "--thread", "main", "--to", "5s") == {"kept": 3}
 
 
+def test_no_leak_is_told_from_no_match(path):
+    chunk = ChunkBuilder(from_jvm=False)
+    chunk.event("profiler.Malloc", at_s=2, address=1, size=8, stackTrace="make")
+    write(path, chunk.event("profiler.Free", at_s=3, address=1))
+    leaks = "convert", path, "--flat", "--leak"
+    assert "all was freed" in error_of(*leaks)
+    assert "all that matches was freed" in error_of(*leaks, "--from", "1s")
+    assert "has nothing that matches" in error_of(*leaks, "--from", "4s")
+    assert "has nothing that matches" in error_of(*leaks, "-I", "other")
+
+
 def test_a_free_in_another_container_is_no_match(path):
     pods = [ChunkBuilder(from_jvm=False), ChunkBuilder(1, from_jvm=False)]
     for started, chunk in enumerate(pods):

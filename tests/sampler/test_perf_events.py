@@ -130,6 +130,13 @@ def test_tracepoints():
     assert "no such tracepoint" in with_tracefs("record", "-e", "sched:no", "true", status=1).stderr
 
 
+def test_listing_tracepoints_without_tracefs_says_to_mount_it():
+    script = 'mount -t tmpfs nodev /sys/kernel && exec "$@"'
+    private = need_program("unshare"), "--mount", "--propagation", "private"
+    done = run(*private, "sh", "-c", script, "sh", JFRTOOL, "events", "sched:*", status=1)
+    assert "mount -t tracefs" in done.stderr
+
+
 def test_a_tracepoint_that_each_signal_passes_lets_the_program_run():
     assert traced_calls("raw_syscalls:sys_enter", 100_000) == pytest.approx(100_000, rel=0.1)
 
