@@ -5,14 +5,15 @@ Run: PYTHONPATH=tests python benchmarks/java_sampling.py stacks|cost [--jdk N] [
 
 import argparse
 import os
+import re
 import resource
+import signal
 import time
 import zipfile
 from collections import Counter
 from functools import cache
 from math import exp, log, sqrt
-from pathlib import Path
-from statistics import mean, stdev
+from statistics import mean, median, stdev
 
 from jfrtool.recorder.library import find_library
 from support import jvms
@@ -21,7 +22,7 @@ from support.peers import TOOLS
 from support.sampling import Recorded, new_path, run
 
 # Student's t for a 95% interval, by the number of runs.
-T_95 = {3: 4.303, 8: 2.365, 20: 2.093}
+T_95 = {3: 4.303, 20: 2.093}
 PACKAGES = "com.", "java.", "javax.", "jdk.", "sun.", "Compile."
 
 
@@ -31,12 +32,14 @@ def peer_library():
         return jar.extract("linux-x64/libasyncProfiler.so", new_path("peer"))
 
 
-def ours(path, interval):
-    return f"-agentpath:{find_library()}=event=cpu,interval={interval},file={path}"
+def ours(path, interval, seconds=None):
+    end = f"duration={seconds}s," if seconds else ""
+    return f"-agentpath:{find_library()}=event=cpu,interval={interval},{end}file={path}"
 
 
-def theirs(path, interval):
-    return f"-agentpath:{peer_library()}=start,event=cpu,interval={interval},jfr,file={path}"
+def theirs(path, interval, seconds=None):
+    end = f"timeout={seconds}," if seconds else ""
+    return f"-agentpath:{peer_library()}=start,event=cpu,interval={interval},{end}jfr,file={path}"
 
 
 def running_methods(path):
@@ -83,6 +86,50 @@ def stacks(version, rounds):
         print(f"  {shares[0]:7.2%}  {shares[1]:14.2%}  {distance:+15.1f}  {name}")
 
 
+def handler_times(agent, version, interval, seconds):
+    """Microseconds a sample: in the signal handler, and in the profiler's own threads.
+
+    The recording ends before the JVM, so that async-profiler too writes it in its own thread.
+    """
+    path, trace = new_path("rec.jfr"), new_path("perf.data")
+    points = "-e", "signal:signal_deliver", "-e", "syscalls:sys_enter_rt_sigreturn"
+    java = jvms.compiling(version, 10**6, agent(path, interval, seconds))
+    command = "sh", "-c", f'timeout {seconds + 2} "$@"; [ $? = 124 ]', "sh", *java
+    # perf mounts tracefs where it is missing.
+    perf = "unshare", "--mount", "perf"
+    run(*perf, "record", "-B", "--switch-events", "-o", trace, *points, "--", *command, timeout=600)
+    fields = "-F", "comm,tid,time,event,trace"
+    lines = run(*perf, "script", "-i", trace, "--ns", "--show-switch-events", *fields).stdout
+    signalled, running, handlers, beside = {}, {}, [], 0.0
+    for name, tid, seconds, event in re.findall(r"(?m)^ *(.*?) +(\d+) +([\d.]+): +(.*)", lines):
+        us = float(seconds) * 1e6
+        if re.search(rf"deliver: sig=({signal.SIGURG:d}|{signal.SIGPROF:d}) ", event):
+            signalled[tid] = us
+        elif "sigreturn" in event and tid in signalled:
+            handlers.append(us - signalled.pop(tid))
+        elif "SWITCH IN" in event:
+            running[tid] = us
+        elif "SWITCH OUT" in event:
+            signalled.pop(tid, None)
+            ran_us = us - running.pop(tid, us)
+            beside += ran_us if name.startswith(("jfrtool", "Async-profiler")) else 0
+    return mean(handlers), beside / len(handlers)
+
+
+def time_per_sample(version, seconds, count):
+    for interval, hz in ("10ms", 100), ("1ms", 1000):
+        runs = {ours: [], theirs: []}
+        for turn in range(count):
+            for agent in [*runs][:: -1 if turn % 2 else 1]:
+                runs[agent].append(handler_times(agent, version, interval, seconds))
+        for name, agent in ("jfrtool", ours), ("async-profiler", theirs):
+            handler, beside = map(median, zip(*runs[agent], strict=True))
+            print(
+                f"{name} at {hz} Hz: {handler:.1f} us in the handler + {beside:.1f} us beside it "
+                f"= {(handler + beside) * hz / 1e6:.2%}"
+            )
+
+
 def timed(command):
     before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
     run(*command)
@@ -90,17 +137,14 @@ def timed(command):
     return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def interleaved(version, rounds, interval, count):
-    """Wall time, CPU time and samples by profiler. Each goes first in turn."""
+def interleaved(version, rounds, count):
+    """Wall time and CPU time by profiler. Each goes first in turn."""
     agents = {"plain": None, "jfrtool": ours, "async-profiler": theirs}
     runs = {name: [] for name in agents}
     for turn in range(count):
         for name in [*agents][turn % 3 :] + [*agents][: turn % 3]:
-            path = new_path("rec.jfr")
-            flags = [agents[name](path, interval)] if agents[name] else []
-            times = timed(jvms.compiling(version, rounds, *flags))
-            runs[name].append((*times, Recorded(path).samples if flags else 0))
-            Path(path).unlink(missing_ok=True)
+            flags = [agents[name](new_path("rec.jfr"), "10ms")] if agents[name] else []
+            runs[name].append(timed(jvms.compiling(version, rounds, *flags)))
     return runs
 
 
@@ -109,17 +153,8 @@ def with_interval(values):
     return mean(values), mean(values) - margin, mean(values) + margin
 
 
-def cost(version, rounds, counts):
-    """At 5 kHz the cost stands out from the noise. It covers all threads, start and end."""
-    runs = interleaved(version, rounds, "200us", counts[0])
-    for name in ("jfrtool", "async-profiler"):
-        pairs = zip(runs[name], runs["plain"], strict=True)
-        us = with_interval([(one[1] - plain[1]) / one[2] * 1e6 for one, plain in pairs])
-        print(
-            f"{name}: {us[0]:.0f} us a sample (95%: {us[1]:.0f} to {us[2]:.0f}); "
-            f"x 100 Hz = {us[0] / 1e4:.2%}"
-        )
-    runs = interleaved(version, rounds, "10ms", counts[1])
+def slowdown(version, rounds, count):
+    runs = interleaved(version, rounds, count)
     for name, base in (
         ("jfrtool", "plain"),
         ("async-profiler", "plain"),
@@ -139,7 +174,7 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=("stacks", "cost"))
     parser.add_argument("--jdk", type=int, action="append", choices=jvms.VERSIONS)
     parser.add_argument("--rounds", type=int, help="of compiling")
-    parser.add_argument("--short", action="store_true", help="three runs of each, to try it")
+    parser.add_argument("--short", action="store_true", help="few runs, to try it")
     given = parser.parse_args()
     print(f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
     if given.part == "stacks":
@@ -147,4 +182,5 @@ if __name__ == "__main__":
             stacks(each, given.rounds or 100)
     else:
         for each in given.jdk or [17]:
-            cost(each, given.rounds or 8, (3, 3) if given.short else (8, 20))
+            time_per_sample(each, *((3, 1) if given.short else (15, 3)))
+            slowdown(each, given.rounds or 8, 3 if given.short else 20)

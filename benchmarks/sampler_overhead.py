@@ -5,6 +5,7 @@ Run: PYTHONPATH=tests python benchmarks/sampler_overhead.py [--short]
 
 import os
 import re
+import resource
 import sys
 import time
 from collections import defaultdict
@@ -145,7 +146,18 @@ def seconds(*command, env=None):
     return time.perf_counter() - start
 
 
+def start_and_end_ms(profiler, hz):
+    """The CPU time of a job that is just long enough to be sampled."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    measure(profiler, hz, "work", 50)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return 1000 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+
+
 def fixed_costs():
+    for subject in ((profiler, hz) for hz in RATES_HZ for profiler in PROFILERS):
+        added = median(start_and_end_ms(*subject) - start_and_end_ms(plain, 0) for _ in range(9))
+        print(f"{label(*subject)}: {added:+.0f} ms of CPU time to start and end")
     loop = "bash", "-c", "for n in {1..100}; do /bin/true; done"
     for hz in RATES_HZ:
         added = (

@@ -20,6 +20,7 @@ typedef struct {
     _Atomic uint64_t expired; // intervals that the timer has reported
     _Atomic uint64_t settled; // intervals that were sampled or counted as lost
     atomic_bool is_late;      // its signal is blocked, and will come at a wrong stack
+    uint64_t reviewed_ns;     // the thread's clock at the last review
     // The rest is the handler's.
     uint64_t perf_ns, postponed_ns; // the thread's clock at the last perf sample, and postponement
     uint64_t user_ns;               // its time in user mode at the timer's last signal
@@ -166,14 +167,24 @@ static void end(Watcher *watcher, const Watched *thread, WatchEnd why, const sig
     cpu.explained_ns += why == END_UNSEEN && sampled_ns > used_ns ? sampled_ns : used_ns;
 }
 
+// Asking /proc is dear. A timer is checked only at ticks, and a thread that has not run since the
+// last review is as it was.
+static bool looks_blocked(const Account *account, uint64_t cpu_ns) {
+    uint64_t grace_ns = cpu.uses_perf ? kernel_tick_ns() : 0;
+    return cpu_ns != account->reviewed_ns && cpu_ns > grace_ns &&
+           cpu_timer_due(&account->timer, cpu_ns - grace_ns) > account->settled;
+}
+
 static void review(Watcher *watcher, const Watched *thread, bool is_ending) {
     (void)watcher;
     Account *account = &cpu.accounts[thread->slot];
     cpu.watched_ns += thread->cpu_ns - account->origin_ns;
     if (cpu.uses_perf) perf_alarm_review(&cpu.perf, thread, false);
-    if (cpu_timer_due(&account->timer, thread->cpu_ns) > account->settled)
+    if (is_ending ? cpu_timer_due(&account->timer, thread->cpu_ns) > account->settled
+                  : looks_blocked(account, thread->cpu_ns))
         write_off(account, thread->cpu_ns, procfs_thread_holds_back(thread->tid, threads_signal()),
                   is_ending);
+    account->reviewed_ns = thread->cpu_ns;
 }
 
 // Whatever the process has used that no watched thread has: threads before they are found, and

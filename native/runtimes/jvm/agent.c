@@ -57,34 +57,43 @@ static void grant_wishes(JNIEnv *jni) {
     java_tracing_follow(jni, wishes.is_recording);
 }
 
-// Returns the CPU time that the looking around took.
-static uint64_t do_round(JNIEnv *jni, bool has_new_wishes) {
+// Rests grow while nothing happens. With thousands of threads a round takes long, so it sets the
+// pace.
+static uint64_t next_rest_ns(uint64_t rest_ns, bool is_eventful, uint64_t work_ns) {
+    enum { SHORTEST_MS = 100, LONGEST_MS = 1000, REST_PER_WORK = 100 };
+    rest_ns = is_eventful ? 0 : rest_ns + rest_ns / 2;
+    if (rest_ns > LONGEST_MS * NS_PER_MS) rest_ns = LONGEST_MS * NS_PER_MS;
+    if (rest_ns < SHORTEST_MS * NS_PER_MS) rest_ns = SHORTEST_MS * NS_PER_MS;
+    return rest_ns > REST_PER_WORK * work_ns ? rest_ns : REST_PER_WORK * work_ns;
+}
+
+// Takes the rest before it, and returns the one after.
+static uint64_t do_round(JNIEnv *jni, bool has_new_wishes, uint64_t rest_ns) {
     enum { LOCAL_REFERENCES = 64 };
-    if (CALL(PushLocalFrame, jni, LOCAL_REFERENCES) != 0) return 0;
+    if (CALL(PushLocalFrame, jni, LOCAL_REFERENCES) != 0) return next_rest_ns(0, true, 0);
     if (has_new_wishes) grant_wishes(jni);
     uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    if (desk.is_recording) thread_names_survey(jni);
+    bool has_news = desk.is_recording && thread_names_survey(jni);
     java_allocations_review(jni);
     CALL(PopLocalFrame, jni, NULL);
     if (desk.is_recording && agent.jvm->methods.is_full)
         add_warning("some Java methods have no names: there are more than can be kept");
-    return clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    return next_rest_ns(rest_ns, has_new_wishes || has_news || desk.live_interval,
+                        clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
 }
 
 static void run(jvmtiEnv *jvmti, JNIEnv *jni, void *unused) {
     (void)unused;
-    // With thousands of threads a round takes long, so it sets the pace.
-    enum { SHORTEST_REST_MS = 100, REST_PER_WORK = 100 };
+    uint64_t rest_ns = 0;
     if (!jvmti_notify(jvmti, JVMTI_EVENT_VM_DEATH, true)) desk.is_gone = true;
     for (unsigned granted = 0, request; request = desk.asked, !desk.is_gone;) {
         unsigned generation = desk.generation;
-        uint64_t work_ns = do_round(jni, generation != granted);
+        rest_ns = do_round(jni, generation != granted, rest_ns);
         jni_has_failed(jni);
         granted = generation;
         desk.served = request;
         futex_wake(&desk.served);
-        uint64_t rest_ns = desk.is_recording ? REST_PER_WORK * work_ns : 3600 * NS_PER_SECOND;
-        if (rest_ns < SHORTEST_REST_MS * NS_PER_MS) rest_ns = SHORTEST_REST_MS * NS_PER_MS;
+        if (!desk.is_recording) rest_ns = 3600 * NS_PER_SECOND;
         futex_wait(&desk.asked, request, now_ns() + rest_ns);
     }
 }

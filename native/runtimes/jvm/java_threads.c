@@ -36,19 +36,21 @@ static bool is_same(const JavaThread *one, const JavaThread *other) {
            strcmp(one->name, other->name) == 0;
 }
 
-static void update(JavaThreads *threads, const JavaThread *thread, uint64_t known_since) {
-    if (thread->tid <= 0 || thread->tid >= MOST_TIDS) return;
+static bool update(JavaThreads *threads, const JavaThread *thread, uint64_t known_since) {
+    if (thread->tid <= 0 || thread->tid >= MOST_TIDS) return false;
     pthread_mutex_lock(&threads->lock);
     size_t slot = slot_of(threads, thread->tid);
-    bool is_new = slot == MOST_JAVA_THREADS;
+    bool is_new = slot == MOST_JAVA_THREADS, is_news = false;
     if (is_new) slot = new_slot(threads);
     if (slot < MOST_JAVA_THREADS && (is_new || threads->slots[slot].confirmed <= known_since)) {
         VersionedThread *current = &threads->slots[slot].current;
         threads->slots[slot].confirmed = ++threads->changes;
-        if (is_new || !is_same(&current->thread, thread)) store(current, thread, threads->changes);
+        is_news = is_new || !is_same(&current->thread, thread);
+        if (is_news) store(current, thread, threads->changes);
         threads->slot_of[thread->tid] = (uint16_t)(slot + 1);
     }
     pthread_mutex_unlock(&threads->lock);
+    return is_news;
 }
 
 static void release(JavaThreads *threads, size_t slot) {
@@ -75,8 +77,8 @@ uint64_t java_threads_begin_survey(JavaThreads *threads) {
     return survey;
 }
 
-void java_threads_confirm(JavaThreads *threads, uint64_t survey, const JavaThread *thread) {
-    update(threads, thread, survey);
+bool java_threads_confirm(JavaThreads *threads, uint64_t survey, const JavaThread *thread) {
+    return update(threads, thread, survey);
 }
 
 void java_threads_end_survey(JavaThreads *threads, uint64_t survey) {

@@ -48,7 +48,8 @@ void java_threads_remove(JavaThreads *threads, pid_t tid);
 
 // A survey of all threads. It yields to what they have said since it began.
 uint64_t java_threads_begin_survey(JavaThreads *threads);
-void java_threads_confirm(JavaThreads *threads, uint64_t survey, const JavaThread *thread);
+// Returns whether the thread or its name is news.
+bool java_threads_confirm(JavaThreads *threads, uint64_t survey, const JavaThread *thread);
 void java_threads_end_survey(JavaThreads *threads, uint64_t survey);
 
 // Gives the address of the JavaThread, or zero, and a handle for its present name.

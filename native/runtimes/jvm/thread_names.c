@@ -68,21 +68,24 @@ void thread_names_follow(JNIEnv *jni, bool is_wanted) {
                           (AnyFunction)on_rename, &set_native_name);
 }
 
-void thread_names_survey(JNIEnv *jni) {
+bool thread_names_survey(JNIEnv *jni) {
     enum { SPARE_REFERENCES = 64 };
     JavaThreads *threads = &agent.jvm->threads;
     uint64_t survey = java_threads_begin_survey(threads);
     jint count;
     jthread *objects;
-    if (CALL(GetAllThreads, agent.jvmti, &count, &objects)) return;
+    if (CALL(GetAllThreads, agent.jvmti, &count, &objects)) return false;
     // Or -Xcheck:jni would print that there are more references than were announced.
     if (CALL(EnsureLocalCapacity, jni, count + SPARE_REFERENCES) != 0) jni_has_failed(jni);
+    bool has_news = false;
     for (jint index = 0; index < count; index++) {
         JavaThread thread;
-        if (describe(jni, objects[index], &thread)) java_threads_confirm(threads, survey, &thread);
+        if (describe(jni, objects[index], &thread))
+            has_news |= java_threads_confirm(threads, survey, &thread);
     }
     jvmti_free(agent.jvmti, objects);
     java_threads_end_survey(threads, survey);
+    return has_news;
 }
 
 #endif

@@ -6,7 +6,8 @@
 
 // For the agent's thread.
 void thread_names_follow(JNIEnv *jni, bool is_wanted);
-void thread_names_survey(JNIEnv *jni);
+// Returns whether it found a thread or a name that had not been reported.
+bool thread_names_survey(JNIEnv *jni);
 
 void thread_names_on_start(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread);
 void thread_names_on_end(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread);
