@@ -20,7 +20,7 @@ from jfrtool.recorder.jvm.agent import AlreadyRecorded
 from jfrtool.recorder.jvm.thread_dump import read_threads
 from jfrtool.recorder.options import Options
 from jfrtool.recorder.outside import target
-from jfrtool.recorder.outside.worker import Worker
+from jfrtool.recorder.outside.worker import Worker, await_all
 
 _DEPTH = 2048
 _JVM_DURATION = "150ms"
@@ -78,10 +78,15 @@ def _ask_jvm(pid: int, naming: Naming) -> list[ThreadStack]:
 
 
 def _take_snapshot(pid: int, path: Path, library: Path, wants_locals: bool) -> None:
-    target.check_target(pid)
+    process = target.check_target(pid)
     options = f"depth={_DEPTH},locals={wants_locals:d}"
     with path.open("w+b") as file:
-        result = Worker.snapshot(library, pid, options, file.fileno()).wait()
+        worker = Worker.snapshot(library, process, options, file.fileno())
+        try:
+            await_all([worker])
+        finally:  # At Ctrl-C, none is left behind.
+            worker.ask_to_end()
+            (result,) = await_all([worker])
     if result.code == errno.ESRCH:
         raise JfrtoolError(f"process {pid} ended before its stacks could be read")
     if result.code:

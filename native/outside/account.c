@@ -58,7 +58,7 @@ static void pay_wall(Account *account, Books *books, const Trace *trace, uint64_
 }
 
 static void pay_running(Account *account, Books *books, const Trace *trace, uint64_t cpu_samples) {
-    process_thread_name(account->task.tid, account->task.name);
+    task_read_name(&account->task);
     scene_write_cpu(books->scene, &account->task, trace, pay_cpu(account, books, cpu_samples));
     pay_wall(account, books, trace, trace->sample.ticks);
 }
@@ -73,12 +73,24 @@ static void turn_to_stops(Account *account, Books *books) {
     account->needs_stops = true;
 }
 
+typedef struct {
+    Account *account;
+    const Books *books;
+} Opening;
+
+static void ask_for_copier(void *context) {
+    const Opening *opening = context;
+    Account *account = opening->account;
+    account->needs_stops = !copier_open(&account->copier, &opening->books->perf, account->task.tid);
+}
+
 static void open_copier(Account *account, Books *books) {
     if (!books->has_perf || account->needs_stops || books->copier_count == MOST_COPIERS) return;
-    account->needs_stops = !copier_open(&account->copier, &books->perf, account->task.tid);
-    books->copier_count += !account->needs_stops;
     // Opening can take a while. The first copy pays for that time too.
-    read_clock(account, books);
+    stop_release_during(ask_for_copier, &(Opening){account, books});
+    books->copier_count += !account->needs_stops;
+    // If the thread is gone, the id may have been another's.
+    if (!read_clock(account, books)) close_copier(account, books);
     account->copied_ns = account->unpaid_ns > 0 ? (uint64_t)account->unpaid_ns : 0;
 }
 
@@ -98,11 +110,11 @@ static uint64_t worth_of_copy(Account *account, const Books *books) {
 
 static void take_copies(Account *account, Books *books) {
     Scene *scene = books->scene;
-    while (copier_take(&account->copier, &books->copy)) {
-        const Trace *trace = scene_walk_copy(scene, &account->task, &books->copy);
+    while (copier_take(&account->copier, &scene->latest_copy)) {
+        const Trace *trace = scene_walk_copy(scene, &account->task, &scene->latest_copy);
         if (!trace) continue;
-        // Of a stack that was cut, it cannot be told whether Python is further up.
-        bool is_torn = trace_has_python(trace) || (trace->is_cut && scene->python->name);
+        bool is_torn = scene_is_torn(scene, trace);
+        account->needs_holding |= is_torn || trace->is_cut;
         if (!is_torn) pay_running(account, books, trace, worth_of_copy(account, books));
         if (is_torn || (trace->is_cut && books->can_stop)) turn_to_stops(account, books);
     }
@@ -140,7 +152,7 @@ static bool begin_sleep(Account *account, Books *books, const Registers *registe
     account_flush(account, books, UINT64_MAX);
     free(account->sleep.trace);
     account->sleep = (Sleep){.trace = trace, .clock = account->clock};
-    process_thread_name(account->task.tid, account->task.name);
+    task_read_name(&account->task);
     return true;
 }
 
@@ -161,7 +173,9 @@ static void request_stop(Account *account, Books *books) {
     account->is_stopping = !error;
     // Another jfrtool has a thread only for an instant.
     account->refusals = error ? account->refusals + 1 : 0;
-    const char *reason = account->refusals > 2 ? stop_explain(account->task.tid, error) : NULL;
+    const char *reason = account->refusals > 2
+                             ? stop_explain(account->task.process, account->task.tid, error)
+                             : NULL;
     if (!reason) return;
     add_warning("running threads of %s are not sampled, since they cannot be stopped: %s",
                 books->scene->process.name, reason);
@@ -214,13 +228,15 @@ static bool is_fair_place(const Account *account, const Stop *stop, uint64_t tur
 
 void account_take_stop(Account *account, Books *books, const Stop *stop) {
     uint64_t turns_before = account->clock.turns;
-    read_clock(account, books);
+    // If the thread is gone, this is another with the same id.
+    bool is_same_thread = read_clock(account, books);
     bool is_fair = is_fair_place(account, stop, turns_before);
     uint64_t cpu_samples = is_fair ? cpu_owed(account, books) : 0;
-    const Trace *trace = cpu_samples || account->wall_owed
-                             ? scene_walk_stopped(books->scene, &account->task, &stop->registers)
-                             : NULL;
-    stop_release(stop);
+    const Trace *trace = NULL;
+    if (is_same_thread && (cpu_samples || account->wall_owed))
+        trace = scene_walk_stopped(books->scene, &account->task, stop, &account->needs_holding);
+    else
+        stop_release(stop);
     account->is_stopping = false;
     account->doubted_ns = is_fair || !cpu_owed(account, books) ? 0 : account->clock.cpu_ns;
     if (trace) pay_running(account, books, trace, cpu_samples);
@@ -229,6 +245,7 @@ void account_take_stop(Account *account, Books *books, const Stop *stop) {
 void account_open(Account *account, Books *books, pid_t tid, bool is_new) {
     *account = (Account){.wall_paid_ns = now_ns()};
     task_open(&account->task, &books->scene->process, tid);
+    account->needs_holding = books->scene->python->name;
     if (!is_new) task_read_clock(&account->task, &account->clock);
     // A random start lets threads be sampled that use less than an interval.
     if (books->cpu_interval_ns)

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "outside/scene.h"
-#include "outside/stops.h"
 
 // What the threads of a process share.
 typedef struct {
@@ -16,7 +15,6 @@ typedef struct {
     PerfAttributes perf;
     size_t copier_count;
     uint64_t seen_cpu_ns; // on the clocks of all threads
-    Copy copy;
 } Books;
 
 // The stack of a blocked thread, and the wall samples that share it.
@@ -39,7 +37,7 @@ typedef struct {
     uint64_t copied_ns;          // CPU time that the next copy pays for
     uint64_t used_ns, missed_ns; // in all, and unseen by perf
     uint64_t refusals;           // of stops, in a row
-    bool needs_stops, is_stopping;
+    bool needs_stops, needs_holding, is_stopping;
 } Account;
 
 // A new thread owes for all its time, and any other from now on.

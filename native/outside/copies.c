@@ -3,7 +3,11 @@
 
 #include "outside/copies.h"
 
+#include <sys/uio.h>
+
 #include "sampler/kernel.h"
+
+enum { RED_ZONE = 128 };
 
 // Which registers perf is asked for, and their DWARF numbers in its order.
 #if defined(__x86_64__)
@@ -84,10 +88,21 @@ bool copier_take(Copier *copier, Copy *copy) {
     return is_taken;
 }
 
-// Nothing below the stack pointer is copied. In an epilogue, unwind tables still place registers
+// Not through /proc, which would read on past the stack's end, into guard pages and devices.
+bool copy_stopped(Copy *copy, pid_t tid, const Registers *registers) {
+    uintptr_t start = registers->values[REGISTER_SP] - RED_ZONE;
+    size_t most = COPY_SIZE - start % BLOCK_SIZE;
+    struct iovec to = {copy->words, most}, from = {(void *)start, most};
+    long size = syscall(SYS_process_vm_readv, (long)tid, &to, 1L, &from, 1L, 0L);
+    copy->ticks = now_ns();
+    copy->registers = *registers;
+    copy->range = (Range){start, start + (size_t)size};
+    return size > RED_ZONE;
+}
+
+// Perf copies nothing below the stack pointer. In an epilogue, unwind tables still place registers
 // there that have been restored, and the one that a walk needs is the frame pointer.
 bool copy_read(const Copy *copy, uintptr_t address, void *out, size_t size) {
-    enum { RED_ZONE = 128 };
     Range range = copy->range;
     if (address + size + RED_ZONE <= range.start || address >= range.end ||
         size > range.end - address)

@@ -1,5 +1,5 @@
-// Has the kernel copy a thread's registers and the top of its stack, each time that it has used an
-// amount of CPU time. The thread neither stops nor gets a signal.
+// Copies of a thread's registers and the top of its stack. A copier has the kernel make one each
+// time that the thread has used an amount of CPU time; it neither stops nor gets a signal.
 #pragma once
 
 #include "engines/perf_event.h"
@@ -30,6 +30,9 @@ bool copier_take(Copier *copier, Copy *copy);
 static inline bool copier_is_open(const Copier *copier) {
     return copier->ring.header;
 }
+
+// Of a thread that is stopped. False if its stack cannot be read in this way.
+bool copy_stopped(Copy *copy, pid_t tid, const Registers *registers);
 
 // Reads as the thread's memory was. False if the copy does not have these bytes.
 bool copy_read(const Copy *copy, uintptr_t address, void *out, size_t size);

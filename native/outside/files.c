@@ -7,8 +7,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
+
+#include "outside/roots.h"
+#include "unwind/eh_frame.h"
+#include "unwind/file_tables.h"
 
 // The loader's path may lead through links, which would be followed from the wrong root. Returns
 // the end of the module's first mapping, or zero.
@@ -33,58 +36,115 @@ static uintptr_t find_mapping(const char *proc_folder, uintptr_t start, char pat
     return end;
 }
 
-// The target chooses the path, and merely opening a device can have effects.
-static int open_regular_file(const char *path) {
-    int handle = open(path, O_PATH | O_CLOEXEC);
-    if (handle < 0) return -1;
-    char link[32];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", handle);
-    struct stat file;
-    bool is_regular = fstat(handle, &file) == 0 && S_ISREG(file.st_mode);
-    int fd = is_regular ? open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    close(handle);
-    return fd;
-}
+// Refuses a file that is not the module's.
+typedef struct {
+    bool (*take)(const Memory *file, void *context);
+    void *context;
+} Taker;
 
-// A file that is not the module's is refused.
-static bool load_from(Library *library, const Module *module, const char *folder,
-                      const char *name) {
-    char path[PATH_MAX + 64];
-    snprintf(path, sizeof path, "%s%s", folder, name);
-    int fd = open_regular_file(path);
+static bool offer(int fd, Taker taker) {
     if (fd < 0) return false;
     Memory file = file_memory(fd);
-    bool is_loaded = module_starts_as(module, &file) &&
-                     symbols_load(&library->symbols, &file, &module->build_id);
+    bool is_taken = taker.take(&file, taker.context);
     close(fd);
-    return is_loaded;
+    return is_taken;
 }
 
-static bool load_debug_file(Library *library, const Module *module, const char *root) {
-    char id[BUILD_ID_TEXT_SIZE], name[128];
-    if (!module->build_id.size) return false;
-    build_id_to_text(&module->build_id, id);
-    snprintf(name, sizeof name, "/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2);
-    if (load_from(library, module, root, name) && library->symbols.count) return true;
-    symbols_free(&library->symbols);
+// After chroot, the kernel's paths start at our root.
+static bool offer_from_roots(const char *proc_folder, const char *path, Taker taker) {
+    char root[64];
+    snprintf(root, sizeof root, "%s/root", proc_folder);
+    return offer(root_open_file(root, path), taker) || offer(root_open_file("/", path), taker);
+}
+
+static bool offer_link(const char *proc_folder, const char *name, Taker taker) {
+    char link[96];
+    snprintf(link, sizeof link, "%s/%s", proc_folder, name);
+    return offer(reopen_regular_file(open(link, O_PATH | O_CLOEXEC)), taker);
+}
+
+// Only root may open a mapping. Sets `path` if the module is still mapped.
+static bool offer_own_file(const char *proc_folder, const Module *module, char path[PATH_MAX],
+                           Taker taker) {
+    char mapping[64];
+    uintptr_t end = find_mapping(proc_folder, module->start, path);
+    snprintf(mapping, sizeof mapping, "map_files/%" PRIxPTR "-%" PRIxPTR, module->start, end);
+    return offer_link(proc_folder, mapping, taker) ||
+           (module->is_executable && offer_link(proc_folder, "exe", taker)) ||
+           (path[0] == '/' && offer_from_roots(proc_folder, path, taker));
+}
+
+typedef struct {
+    Library *library;
+    const Module *module;
+} SymbolsJob;
+
+static bool take_symbols(const Memory *file, void *context) {
+    const SymbolsJob *job = context;
+    return module_starts_as(job->module, file) &&
+           symbols_load(&job->library->symbols, file, &job->module->build_id);
+}
+
+static bool take_debug_symbols(const Memory *file, void *context) {
+    Symbols *symbols = &((SymbolsJob *)context)->library->symbols;
+    if (take_symbols(file, context) && symbols->count) return true;
+    symbols_free(symbols);
     return false;
 }
 
+static bool load_debug_file(const char *proc_folder, SymbolsJob *job) {
+    char id[BUILD_ID_TEXT_SIZE], path[128];
+    if (!job->module->build_id.size) return false;
+    build_id_to_text(&job->module->build_id, id);
+    snprintf(path, sizeof path, "/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2);
+    return offer_from_roots(proc_folder, path, (Taker){take_debug_symbols, job});
+}
+
 bool files_load_library(const char *proc_folder, Library *library, const Module *module) {
-    char root[64], mapping[64];
-    snprintf(root, sizeof root, "%s/root", proc_folder);
-    uintptr_t end = find_mapping(proc_folder, module->start, library->path);
-    snprintf(mapping, sizeof mapping, "/map_files/%" PRIxPTR "-%" PRIxPTR, module->start, end);
-    // Only root may open a mapping. After chroot, the kernel's path starts at our root.
-    bool is_loaded = load_debug_file(library, module, root) ||
-                     load_debug_file(library, module, "") ||
-                     load_from(library, module, proc_folder, mapping) ||
-                     (module->is_executable && load_from(library, module, proc_folder, "/exe")) ||
-                     load_from(library, module, root, library->path) ||
-                     load_from(library, module, "", library->path);
+    SymbolsJob job = {library, module};
+    bool is_loaded = load_debug_file(proc_folder, &job);
+    if (is_loaded)
+        find_mapping(proc_folder, module->start, library->path);
+    else
+        is_loaded = offer_own_file(proc_folder, module, library->path, (Taker){take_symbols, &job});
     // As in a recording from inside, it goes by the name that the loader was given.
     if (module->path[0] == '/') snprintf(library->path, PATH_MAX, "%s", module->path);
     return is_loaded;
+}
+
+typedef struct {
+    Module *module;
+    View view;
+} TablesJob;
+
+static bool take_tables(const Memory *file, void *context) {
+    TablesJob *job = context;
+    return file_tables_read(job->module, &job->view, file);
+}
+
+void files_read_tables(const char *proc_folder, const Target *target, size_t index) {
+    TablesJob job = {.module = &target->modules->entries[index]};
+    if (job.module->is_file_read) return;
+    job.module->is_file_read = true;
+    view_reset(&job.view, &target->memory);
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s", job.module->path);
+    offer_own_file(proc_folder, job.module, path, (Taker){take_tables, &job});
+}
+
+// A library that was compiled without tables still has those of its PLT and of libc's start files.
+static bool lacks_tables(const Module *module, View *view) {
+    enum { FEW_ENTRIES = 8 };
+    return module->is_executable || eh_frame_count(view, module->eh_frame_header) < FEW_ENTRIES;
+}
+
+void files_survey(const char *proc_folder, const Target *target) {
+    View view;
+    ModuleSearch search;
+    view_reset(&view, &target->memory);
+    modules_survey(target->modules, &view, &search, lacks_tables);
+    for (size_t index = 0; index < modules_count(target->modules); index++)
+        files_read_tables(proc_folder, target, index);
 }
 
 #endif

@@ -56,7 +56,7 @@ static bool add_if_new(pid_t tid, void *sorted_count) {
 
 static void list_threads(void) {
     size_t known = observer.count;
-    process_each_thread(observer.books.scene->process.pid, add_if_new, &known);
+    process_each_thread(&observer.books.scene->process, add_if_new, &known);
     if (observer.count > known)
         qsort(observer.accounts, observer.count, sizeof(Account), compare_tids);
     observer.has_listed = true;
@@ -98,9 +98,12 @@ static void read_process_clock(void) {
 
 // False if the thread is gone.
 static bool look_at(Account *account, uint64_t instants) {
+    // A stop that came while files were in use was released unseen.
+    if (account->is_stopping) account->is_stopping = stop_is_pending(account->task.tid);
     bool was_stopping = account->is_stopping;
     if (!account_look(account, &observer.books, instants)) return false;
-    if (account->is_stopping && !was_stopping) serve_stops(account);
+    // Others may have stopped by now, and must not wait for the end of a long look.
+    serve_stops(account->is_stopping && !was_stopping ? account : NULL);
     return true;
 }
 
@@ -149,7 +152,6 @@ static void start_sampling(void) {
 }
 
 static void stop_sampling(void) {
-    stop_release_all();
     while (observer.count) account_close(&observer.accounts[--observer.count], &observer.books);
 }
 
@@ -192,17 +194,34 @@ static bool sleep_until(uint64_t deadline_ns) {
     return signal != SIGTERM;
 }
 
+typedef struct {
+    JournalStep step;
+    uint64_t next_ns;
+} Round;
+
+static void take_round(void *context) {
+    Round *round = context;
+    round->next_ns = journal_round(round->step);
+}
+
+static uint64_t write_round(JournalStep step) {
+    Round round = {.step = step};
+    stop_release_during(take_round, &round);
+    return round.next_ns;
+}
+
 // Returns whether it ended with the program.
 static bool record(void) {
     Scene *scene = observer.books.scene;
     bool has_image = !scene->error;
-    uint64_t look_ns = 0, round_ns = journal_round(JOURNAL_GOES_ON);
+    uint64_t look_ns = 0, round_ns = write_round(JOURNAL_GOES_ON);
     while (round_ns && has_image && sleep_until(look_ns < round_ns ? look_ns : round_ns)) {
         if (now_ns() >= look_ns && (has_image = process_has_image(&scene->process)))
             look_ns = look();
-        if (now_ns() >= round_ns) round_ns = journal_round(JOURNAL_GOES_ON);
+        if (now_ns() >= round_ns) round_ns = write_round(JOURNAL_GOES_ON);
     }
-    if (round_ns) journal_round(JOURNAL_STOPS);
+    if (round_ns) write_round(JOURNAL_STOPS);
+    stop_release_all();
     stop_sampling();
     return round_ns && !has_image;
 }
@@ -284,11 +303,11 @@ static bool observe(Scene *scene, uint64_t unseen_from_ns, Failure *failure) {
     return !record() || fail(failure, ESRCH, "the program has ended");
 }
 
-int jfrtool_observe(int pid, const char *name, const char *options, uint64_t unseen_from_ns,
-                    Failure *failure) {
+int jfrtool_observe(int pid, uint64_t start_ticks, const char *name, const char *options,
+                    uint64_t unseen_from_ns, Failure *failure) {
     memset(&observer, 0, sizeof observer);
     if (!options_parse(&observer.options, options, true, failure)) return failure->code;
-    Scene *scene = scene_open(pid, name, &observer.options);
+    Scene *scene = scene_open(pid, start_ticks, name, &observer.options);
     if (!scene) {
         fail(failure, ENOMEM, "there is not enough memory");
         return ENOMEM;

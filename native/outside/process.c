@@ -10,11 +10,16 @@
 
 #include "sampler/kernel.h"
 
-// Returns the size, and ends the text with a zero.
-static size_t read_file(const char *folder, const char *name, void *out, size_t capacity) {
+int process_open_file(const Process *process, pid_t tid, const char *name) {
     char path[64];
-    snprintf(path, sizeof path, "%s/%s", folder, name);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    snprintf(path, sizeof path, "task/%d/%s", tid, name);
+    return openat(process->folder_fd, path, O_RDONLY | O_CLOEXEC);
+}
+
+// Returns the size, and ends the text with a zero.
+static size_t read_file(const Process *process, pid_t tid, const char *name, void *out,
+                        size_t capacity) {
+    int fd = process_open_file(process, tid, name);
     ssize_t size = fd < 0 ? 0 : read(fd, out, capacity - 1);
     if (fd >= 0) close(fd);
     if (size < 0) size = 0;
@@ -22,15 +27,9 @@ static size_t read_file(const char *folder, const char *name, void *out, size_t 
     return (size_t)size;
 }
 
-static size_t read_thread_file(pid_t tid, const char *name, char *text, size_t capacity) {
-    char folder[24];
-    snprintf(folder, sizeof folder, "/proc/%d", tid);
-    return read_file(folder, name, text, capacity);
-}
-
-long process_status_number(pid_t tid, const char *label) {
+long process_status_number(const Process *process, pid_t tid, const char *label) {
     char text[16 << 10], start[24];
-    read_thread_file(tid, "status", text, sizeof text);
+    read_file(process, tid, "status", text, sizeof text);
     snprintf(start, sizeof start, "\n%s:", label);
     char *line = strstr(text, start);
     if (!line) return 0;
@@ -39,26 +38,35 @@ long process_status_number(pid_t tid, const char *label) {
     return last ? strtol(last, NULL, 10) : 0;
 }
 
-char process_thread_letter(pid_t tid) {
+char process_thread_letter(const Process *process, pid_t tid) {
     char text[16 << 10];
-    read_thread_file(tid, "status", text, sizeof text);
+    read_file(process, tid, "status", text, sizeof text);
     const char *line = strstr(text, "\nState:\t");
     return (char)(line ? line[strlen("\nState:\t")] : 0);
 }
 
-void process_thread_name(pid_t tid, char name[TASK_NAME_SIZE]) {
+bool process_thread_is_alive(const Process *process, pid_t tid) {
+    char letter = process_thread_letter(process, tid);
+    return letter && letter != 'Z' && letter != 'X';
+}
+
+void process_thread_name(const Process *process, pid_t tid, char name[TASK_NAME_SIZE]) {
     char text[TASK_NAME_SIZE + 1] = "";
-    size_t size = read_thread_file(tid, "comm", text, sizeof text);
+    size_t size = read_file(process, tid, "comm", text, sizeof text);
     if (!size) return;
     text[size - 1] = 0;
     memcpy(name, text, TASK_NAME_SIZE);
 }
 
-void process_each_thread(pid_t pid, bool (*visit)(pid_t tid, void *context), void *context) {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/task", pid);
-    DIR *folder = opendir(path);
-    if (!folder) return;
+void process_each_thread(const Process *process, bool (*visit)(pid_t tid, void *context),
+                         void *context) {
+    int fd = openat(process->folder_fd, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0) return;
+    DIR *folder = fdopendir(fd);
+    if (!folder) {
+        close(fd);
+        return;
+    }
     for (const struct dirent *entry; (entry = readdir(folder));)
         if (entry->d_name[0] != '.' && !visit((pid_t)strtol(entry->d_name, NULL, 10), context))
             break;
@@ -66,9 +74,9 @@ void process_each_thread(pid_t pid, bool (*visit)(pid_t tid, void *context), voi
 }
 
 // False while exec is still filling it in, and for a thread that has ended.
-static bool read_image(const char *folder, Image *image) {
+static bool read_image(const Process *process, pid_t tid, Image *image) {
     ElfW(auxv_t) entries[64];
-    size_t count = read_file(folder, "auxv", entries, sizeof entries) / sizeof *entries;
+    size_t count = read_file(process, tid, "auxv", entries, sizeof entries) / sizeof *entries;
     *image = (Image){0};
     for (size_t index = 0; index < count; index++) {
         uintptr_t type = entries[index].a_type, value = entries[index].a_un.a_val;
@@ -89,16 +97,17 @@ typedef struct {
 
 static bool try_thread(pid_t tid, void *context) {
     Search *search = context;
-    char *folder = search->process->folder;
-    snprintf(folder, sizeof search->process->folder, "/proc/%d", tid);
-    search->is_found = read_image(folder, &search->image);
-    if (!search->is_found) search->is_alive |= !strchr("ZX", process_thread_letter(tid));
+    Process *process = search->process;
+    process->live_tid = tid;
+    snprintf(process->folder, sizeof process->folder, "/proc/%d", tid);
+    search->is_found = read_image(process, tid, &search->image);
+    if (!search->is_found) search->is_alive |= process_thread_is_alive(process, tid);
     return !search->is_found;
 }
 
 static Search find_live_thread(Process *process) {
     Search search = {.process = process};
-    process_each_thread(process->pid, try_thread, &search);
+    process_each_thread(process, try_thread, &search);
     return search;
 }
 
@@ -107,31 +116,49 @@ static int open_memory(Process *process) {
     Search search = find_live_thread(process);
     if (!search.is_found) return search.is_alive ? EAGAIN : ESRCH;
     process->image = search.image;
-    char path[32];
-    snprintf(path, sizeof path, "%s/mem", process->folder);
-    process->memory_fd = open(path, O_RDONLY | O_CLOEXEC);
+    process->memory_fd = process_open_file(process, process->live_tid, "mem");
     if (process->memory_fd < 0) return errno == ENOENT || errno == ESRCH ? EAGAIN : errno;
     if (process_has_image(process)) return 0;
-    process_close(process);
+    close(process->memory_fd);
     process->memory_fd = -1;
     return EAGAIN;
 }
 
-int process_open(Process *process, pid_t pid) {
+static bool has_started_at(const Process *process, uint64_t start_ticks) {
+    enum { START_TIME_FIELD = 22 };
+    char text[1024];
+    read_file(process, process->pid, "stat", text, sizeof text);
+    const char *before = strrchr(text, ')');
+    for (int field = 2; before && field < START_TIME_FIELD; field++)
+        before = strchr(before + 1, ' ');
+    return before && strtoull(before, NULL, 10) == start_ticks;
+}
+
+int process_open(Process *process, pid_t pid, uint64_t start_ticks) {
     enum { MOST_TRIES = 2000 };
-    *process = (Process){.pid = pid, .memory_fd = -1};
+    *process = (Process){.pid = pid, .own_pid = pid, .memory_fd = -1};
+    char path[24];
+    snprintf(path, sizeof path, "/proc/%d", pid);
+    process->folder_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (process->folder_fd < 0) return errno == ENOENT ? ESRCH : errno;
+    if (!has_started_at(process, start_ticks)) {
+        close(process->folder_fd);
+        process->folder_fd = -1;
+        return ESRCH;
+    }
     int error;
     for (int tries = 0; (error = open_memory(process)) == EAGAIN && tries < MOST_TRIES; tries++)
         nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS / 2}, NULL);
-    process_thread_name(pid, process->name);
-    process->parent_pid = (pid_t)process_status_number(pid, "PPid");
-    process->own_pid = (pid_t)process_status_number(pid, "NSpid");
+    process_thread_name(process, pid, process->name);
+    process->parent_pid = (pid_t)process_status_number(process, pid, "PPid");
+    process->own_pid = (pid_t)process_status_number(process, pid, "NSpid");
     if (!process->own_pid) process->own_pid = pid;
     return error;
 }
 
 void process_close(const Process *process) {
     if (process->memory_fd >= 0) close(process->memory_fd);
+    if (process->folder_fd >= 0) close(process->folder_fd);
 }
 
 // Memory that is gone reads as the end of the file.
@@ -144,16 +171,18 @@ bool process_has_memory(const Process *process) {
 // A process that has changed its user hides its vector, but what is open can still be read.
 bool process_has_image(Process *process) {
     Search search = {0};
-    search.is_found = read_image(process->folder, &search.image);
+    search.is_found = read_image(process, process->live_tid, &search.image);
     if (!search.is_found) search = find_live_thread(process);
     bool has_changed =
         search.is_found && memcmp(&search.image, &process->image, sizeof(Image)) != 0;
     return !has_changed && process_has_memory(process);
 }
 
+// The clock goes by the pid, so it counts only if the process is still there afterwards.
 uint64_t process_cpu_ns(const Process *process) {
     clockid_t clock;
-    return clock_getcpuclockid(process->pid, &clock) == 0 ? clock_ns(clock) : 0;
+    uint64_t cpu_ns = clock_getcpuclockid(process->pid, &clock) == 0 ? clock_ns(clock) : 0;
+    return faccessat(process->folder_fd, "stat", F_OK, 0) == 0 ? cpu_ns : 0;
 }
 
 #endif

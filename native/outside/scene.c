@@ -24,10 +24,6 @@ static bool read_vdso(const Memory *memory, uintptr_t offset, void *out, size_t 
     return read_target(memory, scene->process.image.vdso_start + offset, out, size);
 }
 
-static void read_new_tables(Scene *scene) {
-    file_tables_update(&scene->modules, &scene->target.memory, scene->process.folder);
-}
-
 static void start_recording(Scene *scene, const Options *options) {
     const Process *process = &scene->process;
     Recording *recording = &scene->recording;
@@ -56,7 +52,7 @@ static void free_memory(Scene *scene) {
     free(scene);
 }
 
-Scene *scene_open(pid_t pid, const char *name, const Options *options) {
+Scene *scene_open(pid_t pid, uint64_t start_ticks, const char *name, const Options *options) {
     Scene *scene = calloc(1, sizeof *scene);
     if (!scene) return NULL;
     scene->target = (Target){{read_target, (uintptr_t)scene}, &scene->modules};
@@ -71,12 +67,12 @@ Scene *scene_open(pid_t pid, const char *name, const Options *options) {
     shortfalls_reset();
 
     Process *process = &scene->process;
-    scene->error = process_open(process, pid);
+    scene->error = process_open(process, pid, start_ticks);
     if (!*process->name) snprintf(process->name, sizeof process->name, "%s", name);
     scene->modules.program_headers = process->image.program_headers;
     scene->modules.program_header_count = process->image.program_header_count;
     scene->modules.vdso_start = process->image.vdso_start;
-    if (!scene->error) read_new_tables(scene);
+    if (!scene->error) files_survey(process->folder, &scene->target);
     start_recording(scene, options);
     return scene;
 }
@@ -113,7 +109,7 @@ static const Trace *unless_gone(const Scene *scene, const Trace *trace) {
     return trace->sample.is_truncated && !process_has_memory(&scene->process) ? NULL : trace;
 }
 
-const Trace *scene_walk_stopped(Scene *scene, const Task *task, const Registers *registers) {
+static const Trace *walk_held(Scene *scene, const Task *task, const Registers *registers) {
     Capture capture;
     if (!begin(&capture, task, registers)) return NULL;
     return unless_gone(scene, finish(scene, &capture, walk(&capture, task)));
@@ -162,12 +158,30 @@ const Trace *scene_walk_copy(Scene *scene, const Task *task, const Copy *copy) {
     return unless_gone(scene, trace);
 }
 
-bool trace_has_python(const Trace *trace) {
+static bool has_python(const Trace *trace) {
     for (size_t index = 0; index < trace->sample.frame_count; index++) {
         FrameOrigin origin = trace->frames[index].origin;
         if (origin == ORIGIN_PYTHON || origin == ORIGIN_INTERPRETER) return true;
     }
     return trace->end == WALK_INTERPRETER_BUSY;
+}
+
+// Of a stack that was cut, it cannot be told whether Python is further up.
+bool scene_is_torn(const Scene *scene, const Trace *trace) {
+    return has_python(trace) || (trace->is_cut && scene->python->name);
+}
+
+const Trace *scene_walk_stopped(Scene *scene, const Task *task, const Stop *stop,
+                                bool *needs_holding) {
+    if (*needs_holding || !copy_stopped(&scene->latest_copy, stop->tid, &stop->registers)) {
+        const Trace *trace = walk_held(scene, task, &stop->registers);
+        stop_release(stop);
+        return trace;
+    }
+    stop_release(stop);
+    const Trace *trace = scene_walk_copy(scene, task, &scene->latest_copy);
+    *needs_holding = trace && (trace->is_cut || has_python(trace));
+    return *needs_holding ? NULL : trace;
 }
 
 Trace *trace_duplicate(const Trace *trace) {
@@ -176,16 +190,42 @@ Trace *trace_duplicate(const Trace *trace) {
     return twin ? memcpy(twin, trace, size) : NULL;
 }
 
+// New modules have files to be read, and generated code may be named in one.
+static bool may_read_files(const Scene *scene, const Trace *trace) {
+    for (size_t index = 0; index < trace->sample.frame_count; index++)
+        if (trace->frames[index].origin == ORIGIN_GENERATED) return true;
+    return scene->modules_read < modules_count(&scene->modules);
+}
+
+typedef struct {
+    Scene *scene;
+    const Sample *sample;
+    const Frame *frames;
+} Addition;
+
+static void add_sample(void *context) {
+    const Addition *addition = context;
+    Scene *scene = addition->scene;
+    for (; scene->modules_read < modules_count(&scene->modules); scene->modules_read++) {
+        libraries_get(&scene->recording.libraries, &scene->modules, scene->modules_read);
+        files_read_tables(scene->process.folder, &scene->target, scene->modules_read);
+    }
+    collector_add_kept(&scene->recording, addition->sample, addition->frames);
+}
+
 static void write_sample(Scene *scene, const Task *task, const Trace *trace, Sample *sample,
                          uint64_t weight) {
     if (!weight) return;
     memcpy(sample->thread_name, task->name, TASK_NAME_SIZE);
-    collector_add_kept(&scene->recording, sample, trace->frames);
+    Addition addition = {scene, sample, trace->frames};
+    if (may_read_files(scene, trace))
+        stop_release_during(add_sample, &addition);
+    else
+        add_sample(&addition);
     if (trace->is_cut)
         recording_add_tally(&scene->recording, TYPE_FAILED_WALKS, "beyond perf's copy", weight);
     else if (sample->is_truncated)
         count_failed_walk(trace->end, weight);
-    read_new_tables(scene);
 }
 
 void scene_write_cpu(Scene *scene, const Task *task, const Trace *trace, uint64_t samples) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "outside/copies.h"
+#include "outside/stops.h"
 #include "outside/task.h"
 #include "runtimes/runtime.h"
 #include "sampler/options.h"
@@ -11,7 +12,7 @@
 typedef struct {
     Sample sample;
     WalkState end;
-    bool is_cut; // it goes on beyond perf's copy
+    bool is_cut; // it goes on beyond the copy
     Frame frames[];
 } Trace;
 
@@ -20,6 +21,7 @@ typedef struct {
     int error; // of opening the process
     Target target;
     const Copy *copy; // that stands in for the stack during a walk
+    Copy latest_copy;
     Runtime *python;
     Trace *trace; // the latest
     // Optional. The thread is still as it was walked.
@@ -27,27 +29,31 @@ typedef struct {
     void *context;
     Settings settings;
     Modules modules;
+    size_t modules_read; // the files of so many have been
     Recording recording;
 } Scene;
 
 // Null if memory runs out. A process that cannot be opened gives a scene with an error, which can
 // still be written. `name` is for one that is gone by now.
-Scene *scene_open(pid_t pid, const char *name, const Options *options);
+Scene *scene_open(pid_t pid, uint64_t start_ticks, const char *name, const Options *options);
 void scene_close(Scene *scene);
 
 // Each result lasts until the next walk, and is null if the walk was of no use.
-const Trace *scene_walk_stopped(Scene *scene, const Task *task, const Registers *registers);
 // `clock` must have been read before the registers.
 const Trace *scene_walk_blocked(Scene *scene, const Task *task, const Registers *registers,
                                 TaskClock clock);
 const Trace *scene_walk_copy(Scene *scene, const Task *task, const Copy *copy);
+// Releases the thread, before the walk if a copy will do. If that proves wrong, the result is null
+// and `needs_holding` is set, for the thread's later stops.
+const Trace *scene_walk_stopped(Scene *scene, const Task *task, const Stop *stop,
+                                bool *needs_holding);
 
-// Whether it runs through the interpreter, whose frames are in no copy of the stack.
-bool trace_has_python(const Trace *trace);
+// Of a copy: whether it may run through the interpreter, whose frames had changed by the walk.
+bool scene_is_torn(const Scene *scene, const Trace *trace);
 // For the caller to free. Null if memory runs out.
 Trace *trace_duplicate(const Trace *trace);
 
-// These may read files, so no thread should be stopped meanwhile.
+// These may read files, and release any thread that stops meanwhile.
 void scene_write_cpu(Scene *scene, const Task *task, const Trace *trace, uint64_t samples);
 void scene_write_wall(Scene *scene, const Task *task, const Trace *trace, uint64_t state,
                       uint64_t samples, uint64_t first_ns, uint64_t last_ns);

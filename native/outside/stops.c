@@ -4,11 +4,11 @@
 #include "outside/stops.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 
-#include "outside/process.h"
 #include "sampler/kernel.h"
 
 static long trace(long request, pid_t tid, uintptr_t address, uintptr_t data) {
@@ -95,14 +95,20 @@ int stop_request(pid_t tid) {
     return error;
 }
 
-const char *stop_explain(pid_t tid, int error) {
+const char *stop_explain(const Process *process, pid_t tid, int error) {
     if (error == ENOTSUP) return "that needs x86-64";
-    if (process_status_number(tid, "TracerPid")) return "a debugger or another tracer is attached";
-    if (error == ESRCH || strchr("ZX", process_thread_letter(tid))) return NULL;
+    if (process_status_number(process, tid, "TracerPid"))
+        return "a debugger or another tracer is attached";
+    if (error == ESRCH || !process_thread_is_alive(process, tid)) return NULL;
     if (!stops_are_possible())
         return "a seccomp filter denies ptrace; in a container, add --cap-add SYS_PTRACE";
-    return process_status_number(tid, "VmSize") ? "ptrace is denied; record with CAP_SYS_PTRACE"
-                                                : NULL;
+    return process_status_number(process, tid, "VmSize")
+               ? "ptrace is denied; record with CAP_SYS_PTRACE"
+               : NULL;
+}
+
+bool stop_is_pending(pid_t tid) {
+    return waitid(P_PID, (id_t)tid, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
 }
 
 static bool take_event(Stop *stop, const siginfo_t *event) {
@@ -147,9 +153,57 @@ void stop_release(const Stop *stop) {
     trace(PTRACE_DETACH, stop->tid, 0, (uintptr_t)stop->signal);
 }
 
+void stop_release_stopped(void) {
+    for (Stop stop; stop_await(&stop, 0);) stop_release(&stop);
+}
+
 void stop_release_all(void) {
     uint64_t deadline_ns = now_ns() + NS_PER_SECOND;
     for (Stop stop; stop_await(&stop, deadline_ns);) stop_release(&stop);
+}
+
+typedef struct {
+    void (*job)(void *context);
+    void *context;
+    pthread_t tracer;
+    atomic_bool is_done;
+} Errand;
+
+static void *run_errand(void *argument) {
+    Errand *errand = argument;
+    errand->job(errand->context);
+    errand->is_done = true;
+    pthread_kill(errand->tracer, SIGCHLD);
+    return NULL;
+}
+
+// Returns false if no thread can be started.
+static bool release_during_errand(Errand *errand) {
+    pthread_t runner;
+    if (pthread_create(&runner, NULL, run_errand, errand) != 0) return false;
+    sigset_t child = only_sigchld();
+    for (bool is_done = false; !is_done;) {
+        sigwaitinfo(&child, NULL);
+        is_done = errand->is_done;
+        stop_release_stopped();
+    }
+    pthread_join(runner, NULL);
+    return true;
+}
+
+void stop_release_during(void (*job)(void *context), void *context) {
+    static bool is_on_errand;
+    if (!is_on_errand) stop_release_stopped();
+    if (is_on_errand || next_event().si_pid < 0) {
+        job(context);
+        return;
+    }
+    is_on_errand = true;
+    bool is_done = release_during_errand(&(Errand){job, context, pthread_self(), false});
+    is_on_errand = false;
+    if (is_done) return;
+    stop_release_all();
+    job(context);
 }
 
 #endif

@@ -5,8 +5,7 @@
 // must have no children, and must block SIGCHLD.
 #pragma once
 
-#include <sys/types.h>
-
+#include "outside/process.h"
 #include "unwind/cpu.h"
 
 typedef struct {
@@ -23,10 +22,18 @@ bool stops_are_possible(void);
 // stops before sleeping.
 int stop_request(pid_t tid);
 // Why a request failed, and what to change. Null if the thread is merely ending.
-const char *stop_explain(pid_t tid, int error);
+const char *stop_explain(const Process *process, pid_t tid, int error);
+// Whether the thread was asked to stop, and has not been released.
+bool stop_is_pending(pid_t tid);
 
 // Takes any thread that has stopped. False at the deadline, or if no request is open.
 bool stop_await(Stop *stop, uint64_t deadline_ns);
 void stop_release(const Stop *stop);
-// Releases the threads that are yet to stop, if they do so soon.
+void stop_release_stopped(void);
+// Also releases the threads that are yet to stop, if they do so soon.
 void stop_release_all(void);
+
+// For a job that may take long, as any use of files may. A request cannot be withdrawn, so if one
+// is open the job runs on another thread, while this one releases whatever stops. The job must not
+// request or await stops.
+void stop_release_during(void (*job)(void *context), void *context);

@@ -9,17 +9,11 @@
 
 #include "sampler/kernel.h"
 
-static int open_file(pid_t tid, const char *name) {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", tid, tid, name);
-    return open(path, O_RDONLY | O_CLOEXEC);
-}
-
-// Open files are quicker, and cannot come to mean another thread.
-static int keep_file(pid_t tid, const char *name) {
+// Open files are quicker.
+static int keep_file(const Process *process, pid_t tid, const char *name) {
     enum { SPARE_DESCRIPTORS = 32 };
     struct rlimit limit;
-    int fd = open_file(tid, name);
+    int fd = process_open_file(process, tid, name);
     if (fd < 0 ||
         (getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd + SPARE_DESCRIPTORS < limit.rlim_cur))
         return fd;
@@ -29,14 +23,27 @@ static int keep_file(pid_t tid, const char *name) {
 
 bool task_clocks_exist(void) {
     TaskClock clock;
-    return task_read_clock(&(Task){.tid = current_tid(), .clock_fd = -1}, &clock) && clock.turns;
+    int fd = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+    if (fd < 0) return false;
+    bool exist = task_read_clock(&(Task){.clock_fd = fd}, &clock) && clock.turns;
+    close(fd);
+    return exist;
 }
 
 void task_open(Task *task, const Process *process, pid_t tid) {
-    *task = (Task){tid, tid, "", keep_file(tid, "schedstat"), keep_file(tid, "syscall")};
+    *task = (Task){process,
+                   tid,
+                   tid,
+                   "",
+                   keep_file(process, tid, "schedstat"),
+                   keep_file(process, tid, "syscall")};
     if (process->own_pid != process->pid)
-        task->own_tid = (pid_t)process_status_number(tid, "NSpid");
-    process_thread_name(tid, task->name);
+        task->own_tid = (pid_t)process_status_number(process, tid, "NSpid");
+    task_read_name(task);
+}
+
+void task_read_name(Task *task) {
+    process_thread_name(task->process, task->tid, task->name);
 }
 
 void task_close(const Task *task) {
@@ -47,7 +54,8 @@ void task_close(const Task *task) {
 // The file has the time on a CPU, the time spent waiting for one, and the turns.
 bool task_read_clock(const Task *task, TaskClock *clock) {
     char text[80];
-    int fd = task->clock_fd >= 0 ? task->clock_fd : open_file(task->tid, "schedstat");
+    int fd = task->clock_fd >= 0 ? task->clock_fd
+                                 : process_open_file(task->process, task->tid, "schedstat");
     long size = read_at(fd, text, sizeof text - 1, 0);
     if (fd != task->clock_fd) close(fd);
     if (size <= 0) return false;
@@ -58,7 +66,8 @@ bool task_read_clock(const Task *task, TaskClock *clock) {
 }
 
 TaskState task_read_state(const Task *task, Registers *registers) {
-    int fd = task->syscall_fd >= 0 ? task->syscall_fd : open_file(task->tid, "syscall");
+    int fd = task->syscall_fd >= 0 ? task->syscall_fd
+                                   : process_open_file(task->process, task->tid, "syscall");
     TaskState state = blocked_registers(fd, registers);
     if (fd != task->syscall_fd) close(fd);
     return state;

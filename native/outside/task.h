@@ -11,6 +11,7 @@ typedef struct {
 } TaskClock;
 
 typedef struct {
+    const Process *process;
     pid_t tid;
     pid_t own_tid; // in its own pid namespace
     char name[TASK_NAME_SIZE];
@@ -22,6 +23,7 @@ bool task_clocks_exist(void);
 
 void task_open(Task *task, const Process *process, pid_t tid);
 void task_close(const Task *task);
+void task_read_name(Task *task);
 
 // False if the thread is gone.
 bool task_read_clock(const Task *task, TaskClock *clock);

@@ -3,17 +3,21 @@
 import os
 from pathlib import Path
 
+from jfrtool.recorder.outside.target import Process, parent_and_start
+
 
 class Family:
-    """Asks each process for its parent only once, so orphans stay members. jfrtool never is one."""
+    """Each process is judged only once, so orphans stay members. jfrtool never is one."""
 
-    def __init__(self, root: int) -> None:
-        self._root = root
-        self._is_member: dict[int, bool] = {}
-        self._members: list[int] = []
+    def __init__(self, root: Process) -> None:
+        self._given = {root: True, Process.at(os.getpid()): False}
+        self._is_member: dict[Process, bool] = {}
+        # By pid and the inode of its folder, which a later process with that pid does not share.
+        self._facts: dict[tuple[int, int], tuple[int, int]] = {}
+        self._members: list[Process] = []
         self._newest_pids = b"", b""
 
-    def members(self) -> list[int]:
+    def members(self) -> list[Process]:
         """Some may have ended."""
         # A new process is listed a moment after it gets its pid, so each change is looked at twice.
         newest = Path("/proc/loadavg").read_bytes().split()[-1]
@@ -22,24 +26,23 @@ class Family:
         self._newest_pids = self._newest_pids[1], newest
         return self._members
 
-    def _list_members(self) -> list[int]:
-        present = {int(name) for name in os.listdir("/proc") if name.isdecimal()}  # noqa: PTH208
-        known = {pid: is_member for pid, is_member in self._is_member.items() if pid in present}
-        self._is_member = known | {0: False, os.getpid(): False, self._root: True}
-        return [pid for pid in sorted(present) if self._judge(pid)]
+    def _list_members(self) -> list[Process]:
+        with os.scandir("/proc") as entries:
+            keys = [(int(each.name), each.inode()) for each in entries if each.name.isdecimal()]
+        self._facts = {key: self._facts.get(key) or parent_and_start(key[0]) for key in keys}
+        present = {pid: Process(pid, start) for (pid, _), (_, start) in self._facts.items()}
+        parents = {
+            present[pid]: present.get(parent) for (pid, _), (parent, _) in self._facts.items()
+        }
+        known = {each: verdict for each, verdict in self._is_member.items() if each in parents}
+        self._is_member = known | self._given
+        return [each for each in sorted(parents) if self._judge(each, parents)]
 
-    def _judge(self, pid: int) -> bool:
+    def _judge(self, process: Process | None, parents: dict[Process, Process | None]) -> bool:
         line = []
-        while pid not in self._is_member and pid not in line:
-            line.append(pid)
-            pid = _parent_of(pid)
-        is_member = self._is_member.get(pid, False)
+        while process and process not in self._is_member and process not in line:
+            line.append(process)
+            process = parents[process]
+        is_member = process is not None and self._is_member.get(process, False)
         self._is_member.update(dict.fromkeys(line, is_member))
         return is_member
-
-
-def _parent_of(pid: int) -> int:
-    try:
-        return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
-    except (OSError, IndexError):
-        return 0

@@ -9,7 +9,8 @@ from jfrtool.formats.errors import JfrtoolError
 from jfrtool.recorder.options import Options
 from jfrtool.recorder.outside import target
 from jfrtool.recorder.outside.family import Family
-from jfrtool.recorder.outside.worker import Result, Worker
+from jfrtool.recorder.outside.target import Process
+from jfrtool.recorder.outside.worker import Result, Worker, await_all
 
 EVENTS = "cpu", "wall"
 
@@ -33,7 +34,7 @@ class Observers:
         self,
         library: Path,
         sampler_options: str,
-        root: int,
+        root: Process,
         follows_children: bool,
         is_wanted: Callable[[int], bool],
     ) -> None:
@@ -45,8 +46,8 @@ class Observers:
         self._root = root
         self._family = Family(root) if follows_children else None
         self._is_wanted = is_wanted
-        self._workers: dict[int, tuple[str, Worker]] = {}
-        self._given_up: set[int] = set()
+        self._workers: dict[Process, tuple[str, Worker]] = {}
+        self._given_up: set[Process] = set()
 
     @property
     def is_idle(self) -> bool:
@@ -54,51 +55,55 @@ class Observers:
 
     def look(self, unseen_from_ns: int | None) -> None:
         """What a new program has used since then is counted as lost."""
-        for pid, (name, worker) in list(self._workers.items()):
+        for process, (name, worker) in list(self._workers.items()):
             if result := worker.poll():
-                del self._workers[pid]
-                self._take(pid, name, result)
+                del self._workers[process]
+                self._take(process, name, result)
         before = time.process_time()
         members = self._family.members() if self._family else [self._root]
         self.shortest_pause_s = (time.process_time() - before) / _SHARE_OF_A_CORE
         self._given_up.intersection_update(members)
-        for pid in sorted(set(members) - self._given_up, key=lambda each: each != self._root):
-            if pid not in self._workers:
-                if self._is_wanted(pid) and target.live_folder(pid):
-                    self.start(pid, unseen_from_ns)
-            elif not self._is_wanted(pid):  # its exec came before the worker was ready
-                self._workers[pid][1].ask_to_end()
+        for process in sorted(set(members) - self._given_up, key=lambda each: each != self._root):
+            if process not in self._workers:
+                if self._is_wanted(process.pid) and process.is_alive:
+                    self.start(process, unseen_from_ns)
+            elif not self._is_wanted(process.pid):  # its exec came before the worker was ready
+                self._workers[process][1].ask_to_end()
 
-    def start(self, pid: int, unseen_from_ns: int | None) -> None:
-        name = target.status_of(pid).get("Name", "")
-        is_full = len(self._workers) >= _MOST_WORKERS and pid != self._root
-        reason = f"{_MOST_WORKERS} other processes are" if is_full else target.obstacle(pid)
+    def start(self, process: Process, unseen_from_ns: int | None) -> None:
+        name = target.status_of(process.pid).get("Name", "")
+        is_full = len(self._workers) >= _MOST_WORKERS and process != self._root
+        reason = f"{_MOST_WORKERS} other processes are" if is_full else target.obstacle(process.pid)
         try:
             if not reason:
                 options = self._sampler_options
-                worker = Worker.observe(self._library, pid, name, options, unseen_from_ns)
-                self._workers[pid] = name, worker
+                worker = Worker.observe(self._library, process, name, options, unseen_from_ns)
+                self._workers[process] = name, worker
         except OSError as error:
             reason = f"jfrtool cannot fork: {error.strerror}"
         self.started += 1
         if reason:
-            self._take(pid, name, Result(-1, reason))
+            self._take(process, name, Result(-1, reason))
 
     def finish(self) -> list[str]:
         """Returns the names of the programs that still run."""
-        for _, worker in self._workers.values():
+        workers = [worker for _, worker in self._workers.values()]
+        for worker in workers:
             worker.ask_to_end()
-        for pid, (name, worker) in self._workers.items():
-            self._take(pid, name, worker.wait())
-        running = [name for pid, (name, _) in self._workers.items() if target.live_folder(pid)]
+        for (process, (name, _)), result in zip(
+            self._workers.items(), await_all(workers), strict=True
+        ):
+            self._take(process, name, result)
+        running = [name for process, (name, _) in self._workers.items() if process.is_alive]
         self._workers.clear()
         return running
 
-    def _take(self, pid: int, name: str, result: Result) -> None:
+    def _take(self, process: Process, name: str, result: Result) -> None:
         if result.code == errno.ESRCH:
             return
-        if result.code or self._is_wanted(pid):
-            self._given_up.add(pid)
-        warning = f"{name} is not recorded: {result.message}"
+        if result.code or self._is_wanted(process.pid):
+            self._given_up.add(process)
+        extent = "not recorded to the end" if result.code == errno.ETIMEDOUT else "not recorded"
+        warning = f"{name} is {extent}: {result.message}"
         if result.code and warning not in self.warnings:
             self.warnings.append(warning)

@@ -21,17 +21,17 @@ _ENDING_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 def record(pid: int, output: Path, options: Options, library: Path) -> Outcome:
     """Until the duration is over, the process ends, `control` stops it, or a signal comes."""
     check_events(options, f"process {pid}")
-    target.check_target(pid)
+    root = target.check_target(pid)
     with _holding_signals() as awaited, ExitStack() as writing:
         destination = Destination(output, options, writing)
         observers = Observers(
-            library, destination.sampler_options(), pid, options.follows_children, lambda _: True
+            library, destination.sampler_options(), root, options.follows_children, lambda _: True
         )
         destination.commit()
         try:
-            observers.start(pid, None)
+            observers.start(root, None)
             observers.look(None)
-            _await_end(observers, destination, options, pid, awaited)
+            _await_end(observers, destination, options, root, awaited)
         finally:
             observers.finish()
         warnings = observers.warnings + destination.end_run()
@@ -41,7 +41,11 @@ def record(pid: int, output: Path, options: Options, library: Path) -> Outcome:
 
 
 def _await_end(
-    observers: Observers, destination: Destination, options: Options, pid: int, awaited: set[int]
+    observers: Observers,
+    destination: Destination,
+    options: Options,
+    root: target.Process,
+    awaited: set[int],
 ) -> None:
     """The workers keep to the duration themselves, but new ones could come for ever."""
     deadline_ns = options.duration_ns and time.monotonic_ns() + options.duration_ns
@@ -49,8 +53,9 @@ def _await_end(
         looked_ns = time.monotonic_ns()
         if deadline_ns and looked_ns > deadline_ns:
             return
-        received = signal.sigtimedwait(awaited, max(_LOOK_EVERY_S, observers.shortest_pause_s))
-        if (received and received.si_signo != signal.SIGCHLD) or not target.live_folder(pid):
+        # Not `sigtimedwait`: after Ctrl-Z and `fg`, Python's returns a signal that never came.
+        signal.setitimer(signal.ITIMER_REAL, max(_LOOK_EVERY_S, observers.shortest_pause_s))
+        if signal.sigwait(awaited) in _ENDING_SIGNALS or not root.is_alive:
             return
         observers.look(looked_ns)
 
@@ -58,11 +63,12 @@ def _await_end(
 @contextmanager
 def _holding_signals() -> Iterator[set[int]]:
     heeded = (each for each in _ENDING_SIGNALS if signal.getsignal(each) != signal.SIG_IGN)
-    awaited: set[int] = {signal.SIGCHLD, *heeded}
+    awaited: set[int] = {signal.SIGCHLD, signal.SIGALRM, *heeded}
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
     try:
         yield awaited
     finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
         while signal.sigtimedwait(awaited, 0):
             pass
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)

@@ -62,14 +62,15 @@ class StaticPrograms:
     def follow(self, pid: int, sampler_options: str, is_command_static: bool) -> None:
         follows_children = self._options.follows_children
         self._takes_any_program = is_command_static and not follows_children
+        command = target.Process.at(pid)
         self._observers = Observers(
-            self._library, sampler_options, pid, follows_children, self._is_wanted
+            self._library, sampler_options, command, follows_children, self._is_wanted
         )
         self._cleanup.callback(self._observers.finish)
         if is_command_static:
             self._is_searching = True
             self._expected = 1
-            self._observers.start(pid, 0)
+            self._observers.start(command, 0)
 
     def look(self, longest_pause_s: float) -> float:
         """Returns how soon to look again."""

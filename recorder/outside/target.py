@@ -3,12 +3,38 @@
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from jfrtool.formats.errors import JfrtoolError
 from jfrtool.recorder.jvm import session as jvm
 
 _CAP_SYS_PTRACE = 19
 _YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
+
+
+class Process(NamedTuple):
+    """A pid may come to mean another process, but not one that started in the same tick."""
+
+    pid: int
+    start_ticks: int
+
+    @classmethod
+    def at(cls, pid: int) -> "Process":
+        """If there is none, the result is never alive."""
+        return cls(pid, parent_and_start(pid)[1])
+
+    @property
+    def is_alive(self) -> bool:
+        return self.start_ticks >= 0 and bool(live_folder(self.pid)) and self == self.at(self.pid)
+
+
+def parent_and_start(pid: int) -> tuple[int, int]:
+    """0 and -1 if there is no such process."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        return int(fields[1]), int(fields[19])
+    except (OSError, IndexError):
+        return 0, -1
 
 
 def status_of(pid: int) -> dict[str, str]:
@@ -48,13 +74,15 @@ def is_jvm(pid: int) -> bool:
         return False
 
 
-def check_target(pid: int) -> None:
-    if not live_folder(pid):
+def check_target(pid: int) -> Process:
+    process = Process.at(pid)
+    if not process.is_alive:
         raise JfrtoolError(f"there is no process {pid}")
     if (leader := status_of(pid).get("Tgid", str(pid))) != str(pid):
         raise JfrtoolError(f"{pid} is a thread; its process is {leader}")
     if reason := obstacle(pid):
         raise JfrtoolError(f"cannot attach to process {pid}: {reason}")
+    return process
 
 
 def obstacle(pid: int) -> str | None:

@@ -8,15 +8,22 @@ when jfrtool does.
 from __future__ import annotations
 
 import ctypes
+import errno
 import mmap
 import os
 import resource
 import signal
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from jfrtool.recorder.outside.target import Process
 
 _PR_SET_PDEATHSIG, _PR_SET_NAME = 1, 15
+_PATIENCE_S = 4  # longer than a worker waits for a thread to stop
+_HUNG = f"a file did not answer for {_PATIENCE_S} s; is a file system hung?"
 
 
 class _Failure(ctypes.Structure):
@@ -38,12 +45,16 @@ def prctl(option: int, value: int | bytes) -> None:
     ctypes.CDLL(None).prctl(option, argument, *[ctypes.c_ulong(0)] * 3)
 
 
+def _identity(process: Process) -> tuple[int, ctypes.c_uint64]:
+    return process.pid, ctypes.c_uint64(process.start_ticks)
+
+
 class Worker:
     """`native/outside/entry_points.h` describes the calls."""
 
     @classmethod
     def observe(
-        cls, library: Path, pid: int, name: str, options: str, unseen_from_ns: int | None
+        cls, library: Path, process: Process, name: str, options: str, unseen_from_ns: int | None
     ) -> Worker:
         call = ctypes.CDLL(str(library)).jfrtool_observe
         since = ctypes.c_uint64(2**64 - 1 if unseen_from_ns is None else unseen_from_ns)
@@ -51,15 +62,15 @@ class Worker:
         def job(failure: object) -> None:
             # Those of the run among them, whose locks would outlast their owner.
             os.closerange(3, resource.getrlimit(resource.RLIMIT_NOFILE)[0])
-            prctl(_PR_SET_NAME, worker_name(pid))
-            call(pid, name.encode(), os.fsencode(options), since, failure)
+            prctl(_PR_SET_NAME, worker_name(process.pid))
+            call(*_identity(process), name.encode(), os.fsencode(options), since, failure)
 
         return cls(job)
 
     @classmethod
-    def snapshot(cls, library: Path, pid: int, options: str, fd: int) -> Worker:
+    def snapshot(cls, library: Path, process: Process, options: str, fd: int) -> Worker:
         call = ctypes.CDLL(str(library)).jfrtool_snapshot
-        return cls(lambda failure: call(pid, options.encode(), fd, failure))
+        return cls(lambda failure: call(*_identity(process), options.encode(), fd, failure))
 
     def __init__(self, job: Callable[[object], object]) -> None:
         self._failure = _Failure.from_buffer(mmap.mmap(-1, ctypes.sizeof(_Failure)))
@@ -98,12 +109,33 @@ class Worker:
             self._result = self._result_of(status) if ended else None
         return self._result
 
-    def wait(self) -> Result:
-        self._result = self._result or self._result_of(os.waitpid(self.pid, 0)[1])
-        return self._result
+    def give_up(self) -> None:
+        """It is not waited for, since some file systems keep even a killed process."""
+        os.kill(self.pid, signal.SIGKILL)
+        self._result = Result(errno.ETIMEDOUT, _HUNG)
+
+    def cpu_ns(self) -> int:
+        clock = ctypes.c_int()
+        ctypes.CDLL(None).clock_getcpuclockid(self.pid, ctypes.byref(clock))
+        return time.clock_gettime_ns(clock.value)
 
     def _result_of(self, status: int) -> Result:
         if code := os.waitstatus_to_exitcode(status):
             how = f"signal {-code}" if code < 0 else f"status {code}"
             return Result(-1, f"the process that read it ended with {how}")
         return Result(self._failure.code, self._failure.message.decode(errors="replace"))
+
+
+def await_all(workers: Sequence[Worker]) -> list[Result]:
+    """Workers may take any time, but are killed once none of them has run for a while."""
+    used_ns, deadline, pause_s = -1, 0.0, 0.0005
+    while busy := [each for each in workers if not each.poll()]:
+        before_ns, used_ns = used_ns, sum(each.cpu_ns() for each in busy)
+        if used_ns != before_ns:
+            deadline = time.monotonic() + _PATIENCE_S
+        elif time.monotonic() > deadline:
+            for each in busy:
+                each.give_up()
+        time.sleep(pause_s)
+        pause_s = min(1.2 * pause_s, 0.02)
+    return [result for each in workers if (result := each.poll())]

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from jfrtool.recorder.outside.target import explain_refusal
-from support.command import collapsed, error_of, jfrtool
+from support.command import JFRTOOL, collapsed, error_of, jfrtool
 from support.outside import (
     WAYS,
     attached,
@@ -21,12 +21,14 @@ from support.outside import (
     ready,
     record_by_pid,
     run_to_end,
+    running,
+    stacks_now,
     status_of,
     statuses,
     wait_for,
 )
 from support.pythons import PYTHONS, SCRIPTS, environment, judge_chains, python
-from support.requirements import need_program
+from support.requirements import need, need_program
 from support.sampling import (
     INTERVAL_MS,
     Recorded,
@@ -38,6 +40,7 @@ from support.sampling import (
 )
 
 BY_STOPS = "root without perf"
+DEBUG_FILES = Path("/usr/lib/debug")
 BURNERS = "heavy", "light", "descend"
 
 
@@ -85,12 +88,12 @@ def test_perf_stops_no_thread(way):
         assert target.poll() is None
 
 
-@pytest.mark.parametrize("way", ["root", "root without ptrace"])
+@pytest.mark.parametrize("way", ["root", BY_STOPS, "root without ptrace"])
 def test_a_stack_deeper_than_the_copy_is_whole_or_marked(way):
     recorded = record_by_pid(observed(), "goes_deep", way=way)
     deep = {stack: n for stack, n in recorded.stacks.items() if stack.endswith("descend")}
     whole = {stack: n for stack, n in deep.items() if not stack.startswith("[truncated];descend")}
-    if way == "root":
+    if "without ptrace" not in way:
         assert {stack.count("descend") for stack in whole} >= {100, 300}
         assert all(stack.startswith("_start;") and "goes_deep;descend" in stack for stack in whole)
         assert sum(whole.values()) >= 0.9 * sum(deep.values())
@@ -257,7 +260,8 @@ def contained(*command, mounting="true"):
     return ready(*namespaces, "sh", "-c", f'{mounting} && exec "$@"', "sh", *command)
 
 
-def test_a_library_that_only_the_container_has():
+@pytest.mark.parametrize("way", ["user", "user without openat2"])
+def test_a_library_that_only_the_container_has(way):
     """By way of a link that leads elsewhere on the host, and without root's way to mappings."""
     folder = new_path("mounted").parent
     mounting = (
@@ -266,8 +270,62 @@ def test_a_library_that_only_the_container_has():
     )
     user = jfrtool_as("user")[:-1]
     with contained(*user, observed(), "loads_early", folder / "link.so", mounting=mounting) as box:
-        recorded = run_to_end(box, int(run("pgrep", "-P", box.pid).stdout), way="user")
+        recorded = run_to_end(box, int(run("pgrep", "-P", box.pid).stdout), way=way)
     assert_sampled(recorded, "plugin_work;first", 300)
+
+
+def test_an_absolute_link_in_a_container_stays_there():
+    need(DEBUG_FILES.is_dir(), DEBUG_FILES)
+    program, stripped = observed(f"-Wl,--build-id=0x{'ab' * 20}"), new_path("stripped")
+    run(need_program("strip"), "-o", stripped, program)
+    mounting = (
+        f"mount -t tmpfs none {DEBUG_FILES} && cd {DEBUG_FILES} && cp {program} real && "
+        f"mkdir -p .build-id/ab && ln -s {DEBUG_FILES}/real .build-id/ab/{'ab' * 19}.debug"
+    )
+    with contained(stripped, "has_threads", "idle", mounting=mounting) as box:
+        threads = stacks_now(int(run("pgrep", "-P", box.pid).stdout))
+    assert "has_threads" in threads["stripped"]["frames"]
+
+
+def test_a_hung_file_system_holds_neither_the_target_nor_jfrtool():
+    """The main thread is slow to stop, so the worker moves on, and hangs at a debug file."""
+    need(DEBUG_FILES.is_dir() and Path("/dev/fuse").exists(), f"{DEBUG_FILES} and /dev/fuse")
+    with (
+        ready(
+            need_program("unshare"), "--mount", observed(), "has_hung_folder", DEBUG_FILES
+        ) as target,
+        attached(target.pid, "-e", "wall", way=BY_STOPS) as attachment,
+    ):
+        let_work(target.pid, 500)
+        with running(JFRTOOL, "stacks", target.pid, stderr=subprocess.PIPE) as stacks:
+            attachment.process.send_signal(signal.SIGINT)
+            errors = attachment.result().done.stderr
+            assert "is a file system hung?" in stacks.communicate(timeout=60)[1]
+    assert stacks.returncode == 1
+    assert "observed is not recorded to the end: a file did not answer" in errors
+
+
+def test_the_recording_goes_on_after_record_was_suspended():
+    with ready(observed(), "works") as target, attached(target.pid) as attachment:
+        attachment.process.send_signal(signal.SIGSTOP)
+        time.sleep(0.3)
+        attachment.process.send_signal(signal.SIGCONT)
+        target.communicate("\n", timeout=120)
+        assert_sampled(attachment.result(), "on_signal;light", 200)
+
+
+@pytest.mark.parametrize("flags", [(), ("--no-children",)])
+def test_a_later_process_with_the_same_pid_is_left_alone(flags):
+    with ready(observed(), "works_forever") as target, attached(target.pid, *flags) as attachment:
+        attachment.process.send_signal(signal.SIGSTOP)
+        let_work(target.pid, 100)
+        target.kill()
+        target.wait()
+        with ready(observed(), "takes_pid", target.pid):
+            attachment.process.send_signal(signal.SIGCONT)
+            recorded = attachment.result()
+    assert recorded.under("heavy")
+    assert not recorded.under("light")
 
 
 def test_python_in_a_pid_namespace():

@@ -9,7 +9,16 @@ import pytest
 
 from support import jvms
 from support.command import jfrtool
-from support.outside import observed, ready, stacks_now, static, status_of, statuses, wait_for
+from support.outside import (
+    jfrtool_as,
+    observed,
+    ready,
+    stacks_now,
+    static,
+    status_of,
+    statuses,
+    wait_for,
+)
 from support.pythons import PYTHONS, SCRIPTS, python
 from support.requirements import need_program
 from support.sampling import run
@@ -110,6 +119,19 @@ def test_a_running_thread_that_cannot_be_stopped_is_listed_and_explained():
         assert status_of(target.pid)["TracerPid"] == "0"
     assert threads["spinner"]["frames"] == ["[no stack]"]
     assert "sleeper" in threads["first"]["frames"]
+
+
+@pytest.mark.parametrize("hidden", ["schedstat", "syscall"])
+def test_a_thread_is_listed_though_proc_tells_little_of_it(hidden):
+    with ready(observed(), "has_threads", "idle") as target:
+        await_sleep(target.pid, 4)
+        hiding = f'mount --bind /dev/null /proc/{target.pid}/task/{target.pid}/{hidden} && "$@"'
+        in_hiding = need_program("unshare"), "--mount", "sh", "-c", hiding, "sh"
+        done = run(*in_hiding, *jfrtool_as("root"), "stacks", target.pid)
+        assert target.poll() is None
+    assert f'"observed" tid={target.pid} sleeping' in done.stdout
+    assert ("await_line" in done.stdout) == (hidden == "schedstat")
+    assert ("a thread has no stack" in done.stderr) == (hidden == "syscall")
 
 
 def test_a_jvm_is_asked_through_the_agent():

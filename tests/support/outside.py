@@ -11,7 +11,7 @@ from support.command import JFRTOOL
 from support.requirements import need, need_program
 from support.sampling import INTERVAL_MS, Recorded, build, new_path, run
 
-PERF_EVENT_OPEN, PTRACE = 298, 101
+PERF_EVENT_OPEN, PTRACE, OPENAT2 = 298, 101, 437
 WAYS = "root", "root without perf", "user", "user without perf"
 
 
@@ -37,7 +37,8 @@ def as_user(way):
 
 
 def jfrtool_as(way):
-    denied = [PERF_EVENT_OPEN] * ("without perf" in way) + [PTRACE] * ("without ptrace" in way)
+    calls = {"perf": PERF_EVENT_OPEN, "ptrace": PTRACE, "openat2": OPENAT2}
+    denied = [number for name, number in calls.items() if f"without {name}" in way]
     return *as_user(way), *(denying(*denied) if denied else ()), JFRTOOL
 
 

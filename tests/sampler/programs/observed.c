@@ -4,11 +4,14 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/filter.h>
+#include <linux/sched.h>
 #include <linux/seccomp.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
@@ -217,6 +220,31 @@ SCENARIO(signals_itself) {
         CHECK(sigqueue(getpid(), SIGRTMIN, (union sigval){.sival_int = sent}) == 0);
         CHECK(signal_count == sent + 1);
     }
+}
+
+// Nothing ever answers for this folder. The main thread is in calls that a stop does not cut short.
+SCENARIO(has_hung_folder) {
+    enum { SIZE = 256 << 20 };
+    char options[80];
+    CHECK(snprintf(options, sizeof options, "fd=%d,rootmode=40000,user_id=0,group_id=0",
+                   open("/dev/fuse", O_RDWR)) > 0);
+    CHECK(mount("hung", arguments[0], "fuse", 0, options) == 0);
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    start_thread(sleeper, "first");
+    say("ready");
+    for (int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;;)
+        CHECK(munmap(mmap(NULL, SIZE, PROT_READ | PROT_WRITE, flags, -1, 0), SIZE) == 0);
+}
+
+SCENARIO(takes_pid) {
+    pid_t pid = atoi(arguments[0]);
+    struct clone_args how = {.exit_signal = SIGCHLD, .set_tid = (uintptr_t)&pid, .set_tid_size = 1};
+    long child = syscall(SYS_clone3, &how, sizeof how);
+    if (child) await_success((pid_t)child);
+    if (child) return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    say("ready");
+    for (;;) light(10);
 }
 
 SCENARIO(hides) {
