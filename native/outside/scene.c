@@ -14,9 +14,11 @@
 #include "writer/types.h"
 
 static bool read_target(const Memory *memory, uintptr_t address, void *out, size_t size) {
-    const Scene *scene = (const Scene *)memory->handle;
-    return (scene->copy && copy_read(scene->copy, address, out, size)) ||
-           (size_t)read_at(scene->process.memory_fd, out, size, address) == size;
+    Scene *scene = (Scene *)memory->handle;
+    int fd = scene->process.memory_fd;
+    if (scene->copy && copy_read(scene->copy, address, out, size)) return true;
+    return scene->is_walking ? block_cache_read(&scene->cache, fd, address, out, size)
+                             : (size_t)read_at(fd, out, size, address) == size;
 }
 
 static bool read_vdso(const Memory *memory, uintptr_t offset, void *out, size_t size) {
@@ -85,9 +87,11 @@ void scene_close(Scene *scene) {
     free_memory(scene);
 }
 
-static bool begin(Capture *capture, const Task *task, const Registers *registers) {
+static bool begin(Scene *scene, Capture *capture, const Task *task, const Registers *registers) {
     if (!capture_begin(capture, &(Sample){.tid = task->tid})) return false;
     capture->stack->walker.registers = *registers;
+    scene->is_walking = true;
+    scene->cache.count = 0;
     return true;
 }
 
@@ -101,6 +105,7 @@ static Trace *finish(Scene *scene, const Capture *capture, WalkState end) {
     memcpy(trace->frames, capture->stack->frames, trace->sample.frame_count * sizeof(Frame));
     if (scene->after_walk) scene->after_walk(scene->context, capture->stack);
     capture_abandon(capture);
+    scene->is_walking = false;
     return trace;
 }
 
@@ -111,14 +116,14 @@ static const Trace *unless_gone(const Scene *scene, const Trace *trace) {
 
 static const Trace *walk_held(Scene *scene, const Task *task, const Registers *registers) {
     Capture capture;
-    if (!begin(&capture, task, registers)) return NULL;
+    if (!begin(scene, &capture, task, registers)) return NULL;
     return unless_gone(scene, finish(scene, &capture, walk(&capture, task)));
 }
 
 const Trace *scene_walk_blocked(Scene *scene, const Task *task, const Registers *registers,
                                 TaskClock clock) {
     Capture capture;
-    if (!begin(&capture, task, registers)) return NULL;
+    if (!begin(scene, &capture, task, registers)) return NULL;
     blocked_recover_frame_pointer(&capture.stack->walker, &scene->target);
     const Trace *trace = finish(scene, &capture, walk(&capture, task));
     // If the thread ran meanwhile, the walk saw a stack that was changing.
@@ -139,7 +144,7 @@ static bool leaves_copy(Stack *stack, const Task *task, Range copied) {
 
 const Trace *scene_walk_copy(Scene *scene, const Task *task, const Copy *copy) {
     Capture capture;
-    if (!begin(&capture, task, &copy->registers)) return NULL;
+    if (!begin(scene, &capture, task, &copy->registers)) return NULL;
     scene->copy = copy;
     WalkState end = WALK_BAD_STACK;
     bool is_cut = leaves_copy(capture.stack, task, copy->range);

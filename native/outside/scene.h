@@ -2,6 +2,7 @@
 // collector serves one target, so a process has one scene at a time.
 #pragma once
 
+#include "outside/block_cache.h"
 #include "outside/copies.h"
 #include "outside/stops.h"
 #include "outside/task.h"
@@ -22,6 +23,8 @@ typedef struct {
     Target target;
     const Copy *copy; // that stands in for the stack during a walk
     Copy latest_copy;
+    bool is_walking;
+    BlockCache cache;
     Runtime *python;
     Trace *trace; // the latest
     // Optional. The thread is still as it was walked.
