@@ -82,6 +82,7 @@ static bool read_image(const Process *process, pid_t tid, Image *image) {
         uintptr_t type = entries[index].a_type, value = entries[index].a_un.a_val;
         if (type == AT_PHDR) image->program_headers = value;
         if (type == AT_PHNUM) image->program_header_count = value;
+        if (type == AT_BASE) image->loader_start = value;
         if (type == AT_SYSINFO_EHDR) image->vdso_start = value;
         if (type == AT_RANDOM) image->random_bytes = value;
         if (type == AT_EXECFN) image->file_name = value;
@@ -124,14 +125,15 @@ static int open_memory(Process *process) {
     return EAGAIN;
 }
 
-static bool has_started_at(const Process *process, uint64_t start_ticks) {
-    enum { START_TIME_FIELD = 22 };
+enum { STAT_START_TICKS = 22, STAT_STACK_START = 28 };
+
+// UINT64_MAX if the thread is gone.
+static uint64_t stat_field(const Process *process, pid_t tid, int number) {
     char text[1024];
-    read_file(process, process->pid, "stat", text, sizeof text);
+    read_file(process, tid, "stat", text, sizeof text);
     const char *before = strrchr(text, ')');
-    for (int field = 2; before && field < START_TIME_FIELD; field++)
-        before = strchr(before + 1, ' ');
-    return before && strtoull(before, NULL, 10) == start_ticks;
+    for (int field = 2; before && field < number; field++) before = strchr(before + 1, ' ');
+    return before ? strtoull(before, NULL, 10) : UINT64_MAX;
 }
 
 int process_open(Process *process, pid_t pid, uint64_t start_ticks) {
@@ -141,7 +143,7 @@ int process_open(Process *process, pid_t pid, uint64_t start_ticks) {
     snprintf(path, sizeof path, "/proc/%d", pid);
     process->folder_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (process->folder_fd < 0) return errno == ENOENT ? ESRCH : errno;
-    if (!has_started_at(process, start_ticks)) {
+    if (stat_field(process, pid, STAT_START_TICKS) != start_ticks) {
         close(process->folder_fd);
         process->folder_fd = -1;
         return ESRCH;
@@ -159,6 +161,27 @@ int process_open(Process *process, pid_t pid, uint64_t start_ticks) {
 void process_close(const Process *process) {
     if (process->memory_fd >= 0) close(process->memory_fd);
     if (process->folder_fd >= 0) close(process->folder_fd);
+}
+
+// The loader corrects the vector on the stack, and may move it. The kernel's copy stays as it was.
+void process_find_headers(const Process *process, uintptr_t *headers, size_t *count) {
+    enum { LARGEST_START = 16 << 20, PATTERN_WORDS = 6 };
+    *headers = process->image.program_headers;
+    *count = process->image.program_header_count;
+    if (process->image.loader_start) return;
+    uintptr_t start = (uintptr_t)stat_field(process, process->live_tid, STAT_STACK_START);
+    size_t size = process->image.random_bytes - start;
+    uintptr_t *words = size < LARGEST_START ? malloc(size) : NULL;
+    long read_size = words ? read_at(process->memory_fd, words, size, start) : 0;
+    size_t word_count = read_size > 0 ? (size_t)read_size / sizeof *words : 0;
+    for (size_t index = 0; index + PATTERN_WORDS <= word_count; index++) {
+        const uintptr_t *at = words + index;
+        if (at[0] != AT_PHDR || at[2] != AT_PHENT || at[4] != AT_PHNUM) continue;
+        *headers = at[1];
+        *count = (uint16_t)at[5];
+        break;
+    }
+    free(words);
 }
 
 // Memory that is gone reads as the end of the file.

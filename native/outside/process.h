@@ -6,7 +6,8 @@
 
 // From the auxiliary vector. The last two tell one image from the next.
 typedef struct {
-    uintptr_t program_headers, program_header_count, vdso_start, random_bytes, file_name;
+    uintptr_t program_headers, program_header_count, loader_start, vdso_start, random_bytes,
+        file_name;
 } Image;
 
 typedef struct {
@@ -24,6 +25,9 @@ typedef struct {
 // `stat` file, tells it from a later process with the same pid.
 int process_open(Process *process, pid_t pid, uint64_t start_ticks);
 void process_close(const Process *process);
+
+// The program's. It is not the image's if the dynamic loader was run as a command.
+void process_find_headers(const Process *process, uintptr_t *headers, size_t *count);
 
 // False once it has called exec or ended.
 bool process_has_image(Process *process);

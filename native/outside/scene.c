@@ -71,8 +71,8 @@ Scene *scene_open(pid_t pid, uint64_t start_ticks, const char *name, const Optio
     Process *process = &scene->process;
     scene->error = process_open(process, pid, start_ticks);
     if (!*process->name) snprintf(process->name, sizeof process->name, "%s", name);
-    scene->modules.program_headers = process->image.program_headers;
-    scene->modules.program_header_count = process->image.program_header_count;
+    process_find_headers(process, &scene->modules.program_headers,
+                         &scene->modules.program_header_count);
     scene->modules.vdso_start = process->image.vdso_start;
     if (!scene->error) files_survey(process->folder, &scene->target);
     start_recording(scene, options);

@@ -134,6 +134,13 @@ def test_a_thread_is_listed_though_proc_tells_little_of_it(hidden):
     assert ("a thread has no stack" in done.stderr) == (hidden == "syscall")
 
 
+def test_a_program_that_was_started_through_the_loader():
+    with ready("/lib64/ld-linux-x86-64.so.2", observed(), "has_threads", "idle") as target:
+        await_sleep(target.pid, 4)
+        frames = stacks_now(target.pid)["first"]["frames"]
+    assert frames[1:] == ["sleeper", "start_thread", "clone3"]
+
+
 def test_a_jvm_is_asked_through_the_agent():
     with jvms.started(*jvms.java(17, "Service")) as target:
         threads = stacks_now(target.pid)
