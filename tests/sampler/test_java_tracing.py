@@ -1,5 +1,6 @@
 """`--trace` and `--locals` in a JVM."""
 
+import re
 import shutil
 import struct
 import zipfile
@@ -254,7 +255,7 @@ def test_javac_and_the_jdk_pass_the_verifier_with_every_method_traced(version):
     )
     assert traced == compile_with(lambda *args: run(javac, *args))[1] != {}
     assert [*calls_of(recorded.recording)] == ["com.sun.tools.javac.main.JavaCompiler.compile"]
-    assert not [each for each in recorded.warnings if "damaged" in each or "refused" in each]
+    assert not re.search(r"damaged|refuse|seconds late", "\n".join(recorded.warnings))
 
 
 @pytest.mark.parametrize("version", [21, 25])
@@ -387,14 +388,32 @@ def test_a_wary_program_notices_nothing(version):
         assert tell(process, "look") == facts
 
 
-@pytest.mark.parametrize("version", [17, 25])
+@pytest.mark.parametrize("version", [11, 17, 25])
 def test_an_archive_of_classes_gets_no_traced_ones(version):
     jar = shutil.make_archive(new_path("program"), "zip", classes())
     archive = new_path("classes.jsa")
-    command = java(version, f"-XX:ArchiveClassesAtExit={archive}", "Abyss", folder=jar)
-    recorded = record(*command, flags=tracing("Abyss.main"))
-    assert recorded.warnings == [
+    using = f"-XX:SharedArchiveFile={archive}"
+    making = (using, "-Xshare:dump") if version == 11 else (f"-XX:ArchiveClassesAtExit={archive}",)
+    flags = tracing("Abyss.main", "Throwable.<init>")
+    assert record(*java(version, *making, "Abyss", folder=jar), flags=flags).warnings == [
         "Java methods are not traced: the JVM is making an archive of its classes"
     ]
-    flags = "-Xshare:on", f"-XX:SharedArchiveFile={archive}"
-    assert run(*java(version, *flags, "Abyss", folder=jar)).stdout == "survived\n"
+    assert run(*java(version, "-Xshare:on", using, "Abyss", folder=jar)).stdout == "survived\n"
+
+
+def test_the_recorder_of_the_jdk_keeps_its_events():
+    own = f"-XX:StartFlightRecording:filename={new_path('own.jfr')}"
+    flags = tracing("jdk.internal.event.Socket*", "jdk.jfr.events.*", "Abyss.main")
+    recorded = record(*java(25, own, "Abyss"), flags=flags)
+    assert "survived" in recorded.done.stdout and "[warning]" not in recorded.done.stdout
+    assert len(calls_of(recorded.recording)["Abyss.main"]) == 1
+
+
+def test_a_wide_pattern_is_said_to_begin_late():
+    with started(*java(17, "Desk")) as process:
+        path = attach(process, "--trace", "*:1h")
+        stop(process, path)
+        assert tell(process, 1) == "as compiled"
+    assert any(
+        each.startswith("tracing may begin seconds late") for each in Recorded(path).warnings
+    )

@@ -240,17 +240,27 @@ const char *hotspot_read_layout(Hotspot *vm) {
     return missing_alternative(vm);
 }
 
-bool *hotspot_unset_flag(const Hotspot *vm, const char *name) {
-    enum { ORIGIN_BITS = 0xf };
+// Zero if there is none.
+static uintptr_t find_flag(const Hotspot *vm, const char *name) {
     uintptr_t flag = FIELD(uintptr_t, vm->address_of.flags, 0);
     for (size_t left = FIELD(size_t, vm->address_of.flag_count, 0); left; left--) {
         const char *its_name = text_at(flag, vm->flag.name);
-        if (its_name && strcmp(its_name, name) == 0 &&
-            !(FIELD(int32_t, flag, vm->flag.origin) & ORIGIN_BITS))
-            return (bool *)FIELD(uintptr_t, flag, vm->flag.value);
+        if (its_name && strcmp(its_name, name) == 0) return flag;
         flag += vm->flag.size;
     }
-    return NULL;
+    return 0;
+}
+
+bool *hotspot_unset_flag(const Hotspot *vm, const char *name) {
+    enum { ORIGIN_BITS = 0xf };
+    uintptr_t flag = find_flag(vm, name);
+    if (!flag || FIELD(int32_t, flag, vm->flag.origin) & ORIGIN_BITS) return NULL;
+    return (bool *)FIELD(uintptr_t, flag, vm->flag.value);
+}
+
+bool hotspot_is_flag_on(const Hotspot *vm, const char *name) {
+    uintptr_t flag = find_flag(vm, name);
+    return flag && FIELD(bool, FIELD(uintptr_t, flag, vm->flag.value), 0);
 }
 
 // By copying, since an exiting JVM frees its counters.

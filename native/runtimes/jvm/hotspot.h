@@ -73,6 +73,7 @@ const char *hotspot_read_layout(Hotspot *vm);
 
 // Null unless the flag exists and is as the user left it.
 bool *hotspot_unset_flag(const Hotspot *vm, const char *name);
+bool hotspot_is_flag_on(const Hotspot *vm, const char *name);
 // The address of a 64-bit performance counter, or zero.
 uintptr_t hotspot_counter(const Hotspot *vm, const char *name);
 

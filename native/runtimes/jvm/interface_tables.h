@@ -13,6 +13,7 @@
 #define JNI_FUNCTIONS(F) \
     F(5, jclass, DefineClass, (JNIEnv *, const char *, jobject, const jbyte *, jsize)) \
     F(6, jclass, FindClass, (JNIEnv *, const char *)) \
+    F(11, jboolean, IsAssignableFrom, (JNIEnv *, jclass, jclass)) \
     F(14, jint, ThrowNew, (JNIEnv *, jclass, const char *)) \
     F(17, void, ExceptionClear, (JNIEnv *)) \
     F(19, jint, PushLocalFrame, (JNIEnv *, jint)) \

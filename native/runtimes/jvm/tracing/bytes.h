@@ -26,6 +26,10 @@ static inline bool slice_is(Slice slice, const char *text) {
     return slice_equals(slice, slice_of(text));
 }
 
+static inline bool slice_starts_with(Slice slice, const char *text) {
+    return slice.size >= strlen(text) && slice_is((Slice){slice.at, strlen(text), false}, text);
+}
+
 static inline Slice take(Slice *from, size_t size) {
     if (size > from->size) from->has_failed = true;
     if (from->has_failed) size = from->size = 0;

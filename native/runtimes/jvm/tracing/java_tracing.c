@@ -9,6 +9,7 @@
 #include "runtimes/jvm/tracing/method_code.h"
 #include "runtimes/jvm/tracing/parameter_names.h"
 #include "runtimes/jvm/tracing/rewrite.h"
+#include "runtimes/jvm/tracing/tracer_class.h"
 #include "sampler/kernel.h"
 #include "sampler/patch.h"
 #include "sampler/shortfalls.h"
@@ -18,6 +19,8 @@ static struct {
     // Its own, since a JVM orders the agents that rewrite classes by their environments.
     jvmtiEnv *jvmti;
     bool is_refused;
+    jclass event_class; // null in older JDKs
+    atomic_bool holds_launcher;
     JNIEnv *_Atomic own_thread;
     _Atomic uint64_t run; // for which classes are rewritten
     atomic_uint complaints[PROBLEM_COUNT];
@@ -38,6 +41,7 @@ static uint64_t threshold_of(Slice owner, Slice method) {
 }
 
 static bool may_match_in(Slice owner) {
+    if (slice_is(owner, TRACER_CLASS) || slice_is(owner, "jfrtool/Binder")) return false;
     char name[JAVA_NAME_SIZE];
     java_calls_name(name, owner, slice_of(""));
     return tracing_may_match_in(name);
@@ -125,22 +129,30 @@ static bool has_chosen_method(JNIEnv *jni, jclass type, Slice owner) {
     return is_found;
 }
 
+// If one is retransformed, the JDK's recorder instruments what it has already instrumented, and
+// can fail.
+static bool is_event(JNIEnv *jni, jclass type) {
+    return tracer.event_class && CALL(IsAssignableFrom, jni, type, tracer.event_class);
+}
+
 // To retransform a class is slow, so its methods are looked at first.
 static bool should_rewrite(JNIEnv *jni, jclass type, Slice owner) {
     jobject loader;
     if (!may_match_in(owner) || !has_chosen_method(jni, type, owner) ||
         CALL(GetClassLoader, tracer.jvmti, type, &loader))
         return false;
-    bool can_link = linking_finds_tracer(jni, loader, type);
+    Problem obstacle = is_event(jni, type)                       ? PROBLEM_EVENT_CLASS
+                       : linking_finds_tracer(jni, loader, type) ? PROBLEM_COUNT
+                                                                 : PROBLEM_LOADER;
     CALL(DeleteLocalRef, jni, loader);
-    if (!can_link && *mark_of(owner)) complain_of_class(owner, PROBLEM_LOADER);
-    return can_link;
+    if (obstacle != PROBLEM_COUNT && *mark_of(owner)) complain_of_class(owner, obstacle);
+    return obstacle == PROBLEM_COUNT;
 }
 
 static bool should_restore(JNIEnv *jni, jclass type, Slice owner) {
     jint count;
     jmethodID *methods;
-    if (!*mark_of(owner)) return false;
+    if (!*mark_of(owner) || is_event(jni, type)) return false;
     // Else the names of its parameters could not be read.
     if (list_methods(jni, type, &count, &methods)) jvmti_free(tracer.jvmti, methods);
     return true;
@@ -182,7 +194,7 @@ static void retransform(JNIEnv *jni, const jclass *types, jint count) {
 }
 
 static void retransform_loaded(JNIEnv *jni, ClassTest *test) {
-    enum { SPARE_REFERENCES = 16 };
+    enum { SPARE_REFERENCES = 16, MANY_CLASSES = 300 };
     jint count, chosen = 0;
     jclass *types;
     if (CALL(PushLocalFrame, jni, 1) != 0) return;
@@ -192,6 +204,10 @@ static void retransform_loaded(JNIEnv *jni, ClassTest *test) {
         jni_has_failed(jni);
         for (jint index = 0; index < count; index++)
             if (passes(jni, types[index], test)) types[chosen++] = types[index];
+        // Afterwards, the recording may be over.
+        if (chosen >= MANY_CLASSES && tracer.run && !tracer.holds_launcher)
+            add_warning("tracing may begin seconds late: %d Java classes must be rewritten first",
+                        chosen);
         retransform(jni, types, chosen);
         jvmti_free(tracer.jvmti, types);
     } else if (tracer.run) {
@@ -199,6 +215,11 @@ static void retransform_loaded(JNIEnv *jni, ClassTest *test) {
             "Java classes that were already loaded are not traced: the JVM did not list them");
     }
     CALL(PopLocalFrame, jni, NULL);
+}
+
+static void find_event_class(JNIEnv *jni) {
+    jclass type = CALL(FindClass, jni, "jdk/internal/event/Event");
+    if (!jni_has_failed(jni)) tracer.event_class = CALL(NewGlobalRef, jni, type);
 }
 
 static bool prepare(JNIEnv *jni) {
@@ -211,6 +232,7 @@ static bool prepare(JNIEnv *jni) {
                             CALL(SetEventCallbacks, tracer.jvmti, &callbacks, sizeof callbacks) ||
                             !linking_prepare(jni) || !java_calls_prepare(jni);
     jni_has_failed(jni);
+    if (!tracer.event_class) find_event_class(jni);
     tracer.own_thread = jni;
     return !tracer.is_refused;
 }
@@ -235,6 +257,7 @@ void java_tracing_follow(JNIEnv *jni, bool is_recording) {
     } else if (prepare(jni) && jvmti_notify(tracer.jvmti, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, true)) {
         tracer.run = run;
         retransform_loaded(jni, should_rewrite);
+        tracer.holds_launcher = false;
     } else {
         add_warning("Java methods are not traced: the JVM does not let the agent change classes");
     }
@@ -248,8 +271,9 @@ static void *look_up_for_launcher(void *library, const char *name) {
 }
 
 void java_tracing_hold_launcher(void) {
-    if (tracing_has_patterns())
-        patch_one_library("JLI_Launch", "dlsym", (AnyFunction)look_up_for_launcher);
+    if (!tracing_has_patterns()) return;
+    tracer.holds_launcher = dlsym(RTLD_DEFAULT, "JLI_Launch");
+    patch_one_library("JLI_Launch", "dlsym", (AnyFunction)look_up_for_launcher);
 }
 
 #endif

@@ -5,6 +5,7 @@
 
 #include <stddef.h>
 
+#include "runtimes/jvm/agent.h"
 #include "runtimes/jvm/tracing/tracer_class.h"
 
 static struct {
@@ -32,7 +33,11 @@ bool linking_prepare(JNIEnv *jni) {
     return known.list_fields;
 }
 
+// Older JVMs have the flags, and newer ones the method.
 bool linking_is_archived(JNIEnv *jni) {
+    if (hotspot_is_flag_on(&agent.jvm->vm, "DumpSharedSpaces") ||
+        hotspot_is_flag_on(&agent.jvm->vm, "DynamicDumpSharedSpaces"))
+        return true;
     jclass type = CALL(FindClass, jni, "jdk/internal/misc/CDS");
     jmethodID ask = type ? CALL(GetStaticMethodID, jni, type, "isDumpingArchive", "()Z") : NULL;
     bool is_archived = ask && CALL(CallStaticBooleanMethod, jni, type, ask);

@@ -22,6 +22,7 @@ const char *problem_text(Problem problem) {
         [PROBLEM_EMPTY_FINALIZER] = "is not traced: it is empty, so the JVM never calls it",
         [PROBLEM_CHECKS_LINKS] = "is not traced: the JVM calls it to link the added code",
         [PROBLEM_LOADER] = ("is not traced: its class loader refuses " TRACER_NAME),
+        [PROBLEM_EVENT_CLASS] = "is not traced: it is a JFR event that was already loaded",
         [PROBLEM_TOO_LARGE] = "is not traced: it would be too large for a class file",
         [PROBLEM_STOPS_COMPILATION] = "is not traced: it would be too large for the JIT compiler",
         [PROBLEM_NOT_UNDERSTOOD] = "is not traced: its bytecode is damaged or too intricate",
@@ -51,11 +52,30 @@ static bool has_annotation(const Job *job, Slice attributes, const char *type) {
     return false;
 }
 
+// The JDK's recorder writes these methods of an event's class itself, and fails on longer ones.
+static bool is_event_stub(const Job *job, const MethodCode *method) {
+    static const char *const names[] = {"begin",     "end",          "commit",   "enabled",
+                                        "isEnabled", "shouldCommit", "timestamp"};
+    bool may_be = method->access & ACCESS_SYNTHETIC ||
+                  slice_starts_with(job->name, "jdk/internal/event/") ||
+                  slice_starts_with(job->name, "jdk/jfr/events/");
+    for (size_t index = 0; may_be && index < LENGTH(names); index++)
+        if (slice_is(method->member.name, names[index])) return true;
+    return false;
+}
+
+// A security manager's, unless that is the JDK's.
+static bool checks_links(const Job *job, const MethodCode *method) {
+    return slice_is(method->member.name, "checkPackageAccess") &&
+           !(method->access & ACCESS_STATIC) && !slice_starts_with(job->name, "java/");
+}
+
 // `PROBLEM_COUNT` if there is none.
 static Problem obstacle_to(const Job *job, const MethodCode *method, Slice attributes) {
     if (method->access & ACCESS_NATIVE) return PROBLEM_NATIVE;
     if (has_annotation(job, attributes, "Ljdk/internal/vm/annotation/IntrinsicCandidate;") ||
         has_annotation(job, attributes, "Ljdk/internal/HotSpotIntrinsicCandidate;") ||
+        is_event_stub(job, method) ||
         (slice_is(job->name, "java/lang/Object") && slice_is(method->member.name, "<init>")))
         return PROBLEM_INTRINSIC;
     if (has_annotation(job, attributes, "Ljdk/internal/vm/annotation/ChangesCurrentThread;") ||
@@ -63,7 +83,7 @@ static Problem obstacle_to(const Job *job, const MethodCode *method, Slice attri
         has_annotation(job, attributes, "Ljdk/internal/vm/annotation/JvmtiHideEvents;") ||
         slice_is(job->name, "jdk/internal/vm/Continuation"))
         return PROBLEM_SWITCHES_THREADS;
-    if (slice_is(method->member.name, "checkPackageAccess")) return PROBLEM_CHECKS_LINKS;
+    if (checks_links(job, method)) return PROBLEM_CHECKS_LINKS;
     return PROBLEM_COUNT;
 }
 
@@ -164,7 +184,7 @@ static void copy_method(Job *job, Slice *rest) {
 
     // A bridge only passes the call on to a method of the same name, which would count twice.
     uint64_t threshold_ns;
-    if (method.access & (ACCESS_ABSTRACT | ACCESS_BRIDGE) || slice_is(job->name, TRACER_CLASS) ||
+    if (method.access & (ACCESS_ABSTRACT | ACCESS_BRIDGE) ||
         !job->rewriter->chooses(job->rewriter, job->name, method.member.name, &threshold_ns))
         return;
     Problem obstacle = obstacle_to(job, &method, attributes);
