@@ -32,7 +32,8 @@ def load(version, rounds, calls):
 
 def traced(command, *flags):
     recorded = record(*command, flags=(*NEXT_TO_NO_SAMPLING, "--trace", *flags))
-    assert "warning" not in recorded.done.stderr, recorded.done.stderr
+    stderr = recorded.done.stderr
+    assert not recorded.warnings and "never matched" not in stderr, stderr
     return recorded
 
 
