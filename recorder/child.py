@@ -67,14 +67,16 @@ class Child:
 
     def __exit__(self, *_: object) -> None:
         # These were meant for the program too, and must not stop the recording being finished.
+        signal.setitimer(signal.ITIMER_REAL, 0)
         while signal.sigtimedwait(_AWAITED, 0):
             pass
         signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
 
     def has_ended_within(self, seconds: float) -> bool:
         """A signal cuts the wait short."""
-        if received := signal.sigtimedwait(_AWAITED, seconds):
-            _relay(received, self.pid)
+        # Not `sigtimedwait`: after Ctrl-Z and `fg`, Python's returns a signal that never came.
+        signal.setitimer(signal.ITIMER_REAL, max(seconds, 1e-6))
+        _relay(signal.sigwaitinfo(_AWAITED), self.pid)
         self._ending = _ending(self.pid)
         return self._ending is not None
 

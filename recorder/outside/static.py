@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import select
 import signal
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -103,7 +104,8 @@ class StaticPrograms:
         return [*dict.fromkeys(warnings)]
 
     def _answer_doorbell(self) -> None:
-        if self._doorbell is not None:
+        # A read signals a pipe's writers, which we are among, even if it finds nothing.
+        if self._doorbell is not None and select.select([self._doorbell], [], [], 0)[0]:
             with suppress(BlockingIOError):
                 self._expected += len(os.read(self._doorbell, 2**16))
                 self._is_searching = True

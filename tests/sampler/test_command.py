@@ -8,6 +8,7 @@ import signal
 import stat
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -82,6 +83,35 @@ def test_a_signal_to_record_reaches_the_program(number):
         recorder.send_signal(number)
         assert recorder.wait(60) == 128 + number
     assert Recorded("rec.jfr").under("sixty")
+
+
+def test_record_sleeps_while_the_program_runs():
+    command = [JFRTOOL, "record", "--", "sh", "-c", "echo; read line"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as recorder:
+
+        def reads():
+            return int(re.search(r"syscr: (\d+)", Path(f"/proc/{recorder.pid}/io").read_text())[1])
+
+        recorder.stdout.readline()
+        before = reads()
+        time.sleep(1)
+        assert reads() - before < 100
+        recorder.communicate(b"\n", timeout=60)
+
+
+def test_suspending_record_sends_the_program_no_signal():
+    listener = (
+        "import signal as s; s.pthread_sigmask(s.SIG_BLOCK, s.valid_signals()); print(flush=True);"
+        "input(); print(s.sigpending())"
+    )
+    command = [JFRTOOL, "record", "--", sys.executable, "-c", listener]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as recorder:
+        recorder.stdout.readline()
+        for number in [signal.SIGSTOP, signal.SIGCONT] * 3:
+            recorder.send_signal(number)
+            time.sleep(0.3)
+        assert recorder.communicate(b"\n", timeout=60)[0] == b"set()\n"
+    assert recorder.returncode == 0
 
 
 def test_control_c_reaches_the_program_once():
