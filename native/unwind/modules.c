@@ -142,7 +142,9 @@ static void find_neighbours(View *view, uintptr_t rendezvous, uintptr_t pc, Neig
             uintptr_t dynamic = (uintptr_t)link.l_ld;
             uintptr_t distance = dynamic > pc ? dynamic - pc : pc - dynamic;
             Neighbour *side = &nearest[dynamic > pc ? ABOVE : BELOW];
-            if (distance < side->distance) *side = (Neighbour){at, distance, false};
+            bool is_executable = is_first && at == (uintptr_t)list.r_map;
+            if (distance < side->distance && !is_executable)
+                *side = (Neighbour){at, distance, false};
             if (is_first && link.l_addr && link.l_addr == list.r_ldbase)
                 nearest[ABOVE].is_permanent = nearest[BELOW].is_permanent = true;
         }
@@ -151,15 +153,28 @@ static void find_neighbours(View *view, uintptr_t rendezvous, uintptr_t pc, Neig
     }
 }
 
-static bool try_library(View *view, const Neighbour *library, uintptr_t pc, ModuleSearch *search) {
+static bool is_known_to_lack(const Modules *modules, View *view, ModuleSearch *search,
+                             const struct link_map *link, uintptr_t pc) {
+    for (size_t index = modules_count(modules); index-- > 0;) {
+        const Module *module = &modules->entries[index];
+        if (module->is_ready &&
+            range_has((Range){module->start, module->end}, (uintptr_t)link->l_ld) &&
+            module_is_loaded(module, view, search))
+            return !module_has_code_at(module, pc);
+    }
+    return false;
+}
+
+static bool describe_neighbour(const Modules *modules, View *view, const Neighbour *library,
+                               uintptr_t pc, ModuleSearch *search) {
     struct link_map link;
     if (!library->entry || !VIEW_READ(view, library->entry, &link) ||
+        is_known_to_lack(modules, view, search, &link, pc) ||
         !describe_library(&search->module, view, &link))
         return false;
     search->module.link = library->entry;
     search->module.is_permanent = library->is_permanent;
-    return module_has_code_at(&search->module, pc) &&
-           view_string(view, (uintptr_t)link.l_name, search->path, sizeof search->path);
+    return view_string(view, (uintptr_t)link.l_name, search->path, sizeof search->path);
 }
 
 static bool describe_executable(const Modules *modules, View *view, ModuleSearch *search) {
@@ -177,15 +192,6 @@ static bool try_vdso(const Modules *modules, View *view, uintptr_t pc, ModuleSea
     search->module.is_permanent = true;
     memcpy(search->path, name, sizeof name);
     return module_has_code_at(&search->module, pc);
-}
-
-static bool discover(const Modules *modules, View *view, uintptr_t pc, ModuleSearch *search) {
-    if (describe_executable(modules, view, search) && module_has_code_at(&search->module, pc))
-        return true;
-    Neighbour nearest[2];
-    find_neighbours(view, find_rendezvous(modules, view), pc, nearest);
-    return try_library(view, &nearest[ABOVE], pc, search) ||
-           try_library(view, &nearest[BELOW], pc, search) || try_vdso(modules, view, pc, search);
 }
 
 static bool is_reloaded_as(const Module *module, const ModuleSearch *search) {
@@ -213,6 +219,20 @@ static size_t add(Modules *modules, const ModuleSearch *search) {
     return index;
 }
 
+static size_t discover(Modules *modules, View *view, uintptr_t pc, ModuleSearch *search) {
+    if (describe_executable(modules, view, search) && module_has_code_at(&search->module, pc))
+        return add(modules, search);
+    Neighbour nearest[2];
+    find_neighbours(view, find_rendezvous(modules, view), pc, nearest);
+    for (const Neighbour *each = nearest; each < nearest + LENGTH(nearest); each++) {
+        if (!describe_neighbour(modules, view, each, pc, search)) continue;
+        if (module_has_code_at(&search->module, pc)) return add(modules, search);
+        // The search for its header was long, and generated code nearby would repeat it.
+        if (search->module.start != search->module.bias) add(modules, search);
+    }
+    return try_vdso(modules, view, pc, search) ? add(modules, search) : NO_MODULE;
+}
+
 size_t modules_find(Modules *modules, View *view, ModuleSearch *search, uintptr_t pc) {
     for (size_t index = modules_count(modules); index-- > 0;) {
         const Module *module = &modules->entries[index];
@@ -223,7 +243,7 @@ size_t modules_find(Modules *modules, View *view, ModuleSearch *search, uintptr_
     uintptr_t block = pc / BLOCK_SIZE;
     atomic_uintptr_t *stray = &modules->strays[block % LENGTH(modules->strays)];
     if (*stray == block) return NO_MODULE;
-    size_t index = discover(modules, view, pc, search) ? add(modules, search) : NO_MODULE;
+    size_t index = discover(modules, view, pc, search);
     if (index == NO_MODULE) *stray = block;
     return index;
 }

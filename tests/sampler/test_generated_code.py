@@ -1,6 +1,7 @@
 """Generated code gets its names from the process's perf map, if that can be trusted."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -21,10 +22,18 @@ def test_javascript_functions_are_named_and_their_stacks_are_whole():
     assert str(PROGRAMS / "busy.js") in files
 
 
-def record_generator(*arguments):
-    recorded = record(build("generates.c"), *arguments)
+def record_generator(*arguments, flags=()):
+    recorded = record(build("generates.c", *flags), *arguments)
     Path(recorded.done.stdout.strip()).unlink()
     return recorded
+
+
+def test_a_large_program_is_not_searched_for_the_code_that_it_generates():
+    flags = "-no-pie", f"-DPADDING={16 << 20}"
+    recorded = record_generator("beside_a_large_program", flags=flags)
+    assert recorded.under("generated;called_back")
+    # The kernel maps a file's pages in runs of up to 512.
+    assert int(re.search(r"pages touched: (\d+)", recorded.done.stderr)[1]) <= 1024
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,30 @@ SCENARIO(named) {
     call(called_back);
 }
 
+// Prints how much of the program's file has been touched, most of which is padding.
+#ifdef PADDING
+const char padding[PADDING] = {1};
+
+SCENARIO(beside_a_large_program) {
+    // Below every library, so that the program is its neighbour.
+    function = mmap((void *)0x100000000, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+                    MAP_PRIVATE | MAP_ANON | MAP_FIXED_NOREPLACE, -1, 0);
+    CHECK(function != MAP_FAILED);
+    memcpy(function, code, sizeof code);
+    describe(path, "", "generated");
+    call(called_back);
+    unsigned char is_mapped[sizeof(uint64_t)];
+    int fd = open("/proc/self/pagemap", O_RDONLY);
+    size_t touched = 0;
+    for (size_t page = 0; page < sizeof padding / 4096; page++) {
+        off_t at = (off_t)(((size_t)padding / 4096 + page) * sizeof is_mapped);
+        CHECK(pread(fd, is_mapped, sizeof is_mapped, at) == sizeof is_mapped);
+        touched += is_mapped[sizeof is_mapped - 1] >> 7;
+    }
+    fprintf(stderr, "pages touched: %zu\n", touched);
+}
+#endif
+
 static bool is_written(const char *file, const char *text) {
     static char content[1 << 20];
     int fd = open(file, O_RDONLY);
