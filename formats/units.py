@@ -17,6 +17,17 @@ NS_PER_UNIT = {
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 _DURATION = re.compile(rf"(\d{{1,19}})(?:\.(\d{{1,19}}))? *({'|'.join(NS_PER_UNIT)})")
+_BYTES = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) *(?:([kmg])(b|ib?)?|b)?", re.IGNORECASE)
+
+
+def parse_bytes(text: str) -> int | None:
+    """`1kB` is 1,000, and `1KiB` and `1k` are 1,024, as they are to the sampler."""
+    match = _BYTES.fullmatch(text.strip())
+    if not match:
+        return None
+    number, prefix, suffix = (each.lower() for each in match.groups(""))
+    step = 1000 if suffix == "b" else 1024
+    return int(float(number) * step ** ("", "k", "m", "g").index(prefix))
 
 
 def parse_duration_ns(text: str) -> int | None:

@@ -6,13 +6,13 @@ from functools import partial
 from typing import NamedTuple
 
 from jfrtool.formats.errors import JfrtoolError, UsageError
-from jfrtool.formats.units import NS_PER_UNIT, parse_duration_ns
+from jfrtool.formats.units import NS_PER_UNIT, parse_bytes, parse_duration_ns
 
 # The sampler's limits.
 MOST_EVENTS = 8
 _NAME = re.compile(r"[!-~]{1,127}")
 
-_AMOUNT = re.compile(r"([0-9]{1,15})([kmg]?)(i?b)?", re.IGNORECASE)
+_COUNT = re.compile(r"([0-9]{1,15})([kmg]?)")
 _LARGEST_AMOUNT = 2**40
 
 
@@ -40,7 +40,7 @@ def _parse_event(text: str) -> Event:
     name, has_interval, interval = text.partition("=")
     if name not in _ENGINES:
         _check_perf_event(name)
-    parse = _ENGINES.get(name, partial(_parse_amount, is_bytes=False))
+    parse = _ENGINES.get(name, _count)
     return Event(name, parse(f"interval of {name}", interval) if has_interval else None)
 
 
@@ -70,20 +70,25 @@ def parse_time_ns(what: str, text: str, least: str, most: str) -> int:
     return ns
 
 
-def _parse_amount(what: str, text: str, is_bytes: bool) -> int:
-    match = _AMOUNT.fullmatch(text)
-    if match and (is_bytes or not match[3]):
-        power = ("", "k", "m", "g").index(match[2].lower())
-        amount: int = int(match[1]) * (1024 if is_bytes else 1000) ** power
-        if 1 <= amount <= _LARGEST_AMOUNT:
-            return amount
-    example = "bytes, such as 4096, 512k or 2m" if is_bytes else "events, such as 1, 500 or 10k"
-    raise UsageError(f"the {what} must be a number of {example}, not '{text}'")
+def _count(what: str, text: str) -> int:
+    match = _COUNT.fullmatch(text.lower())
+    count: int = int(match[1]) * 1000 ** ("", "k", "m", "g").index(match[2]) if match else 0
+    if 1 <= count <= _LARGEST_AMOUNT:
+        return count
+    raise UsageError(f"the {what} must be a number of events, such as 1, 500 or 10k, not '{text}'")
+
+
+def _bytes(what: str, text: str) -> int:
+    size = parse_bytes(text) or 0
+    if 1 <= size <= _LARGEST_AMOUNT:
+        return size
+    raise UsageError(
+        f"the {what} must be a number of bytes, such as 4096, 512k or 2m, not '{text}'"
+    )
 
 
 _clock_ns = partial(parse_time_ns, least="100us", most="1h")
 _wait_ns = partial(parse_time_ns, least="1ns", most="1h")
-_bytes = partial(_parse_amount, is_bytes=True)
 
 # How each reads its interval.
 _ENGINES: dict[str, Callable[[str, str], int]] = {

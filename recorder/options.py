@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import signal
 import sys
 import time
@@ -11,13 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jfrtool.formats.errors import UsageError
+from jfrtool.formats.units import parse_bytes
 from jfrtool.recorder.events import Event, parse_events, parse_time_ns
 from jfrtool.recorder.tracing import Trace, parse_traces
 
 MAX_DEPTH = 65536
 
 _SIGNALS = "URG", "WINCH", "PROF", "VTALRM", "USR1", "USR2"
-_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) *(?:([kmg])(b|ib)?|b)?", re.IGNORECASE)
 
 
 class Options(NamedTuple):
@@ -95,12 +94,9 @@ class Options(NamedTuple):
 
 
 def _parse_max_size(text: str) -> int:
-    if match := _SIZE.fullmatch(text.strip()):
-        number, prefix, suffix = (each.lower() for each in match.groups(""))
-        step = 1000 if suffix == "b" else 1024
-        size = int(float(number) * step ** ("", "k", "m", "g").index(prefix))
-        if 64_000 <= size <= 10**12:
-            return size
+    size = parse_bytes(text) or 0
+    if 64_000 <= size <= 10**12:
+        return size
     raise UsageError(f"the maximum size must be from 64kB to 1000GB, such as 100MB, not '{text}'")
 
 

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import io
-import re
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
 from jfrtool.formats.errors import JfrtoolError, NothingSelected, UsageError
+from jfrtool.formats.units import parse_bytes
 
-_BYTES_PER_UNIT = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 # The search for where to cut stops once the file is this full, or the span is this fine.
 _FULL_ENOUGH = 0.98
 _MAX_TRIES = 40
 
 
 def parse_size(text: str) -> int:
-    match = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?) *(|[kmg]i?)b?", text.strip().lower())
-    if not match:
+    size = parse_bytes(text)
+    if size is None:
         raise UsageError(f"{text!r} is not a size: write 25MB, 500kB or 8MiB")
-    return int(float(match[1]) * _BYTES_PER_UNIT[match[2]])
+    return size
 
 
 class _TooLarge(Exception):

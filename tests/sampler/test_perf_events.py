@@ -9,7 +9,7 @@ from support.clocks import record_clocks, truth, under
 from support.command import JFRTOOL, collapsed, error_of, info, jfrtool
 from support.confinement import record_as_nobody
 from support.requirements import need_program
-from support.sampling import build, new_path, run
+from support.sampling import Recorded, build, new_path, preloaded, record, run
 
 
 @pytest.fixture(scope="module")
@@ -179,3 +179,12 @@ def test_the_list_agrees_with_record(tmp_path):
 )
 def test_bad_events(events, status, message, tmp_path):
     assert message in error_of("record", "-e", events, "true", status=status, cwd=tmp_path)
+
+
+@pytest.mark.parametrize(("text", "size"), [("2m", 2**21), ("2MiB", 2**21), ("2MB", 2_000_000)])
+def test_a_size_means_the_same_to_the_command_and_the_sampler(text, size, tmp_path):
+    path = tmp_path / "rec.jfr"
+    run("true", env=preloaded(path, more=f"event=alloc={text},"))
+    for recorded in Recorded(path), record("true", flags=["-e", f"alloc={text}"]):
+        settings = recorded.recording.events("jdk.ActiveSetting")
+        assert [each.value for each in settings if each.name == "nativemem"] == [str(size)]
