@@ -12,6 +12,7 @@ import jdk.jfr.Label;
 /** Leaves a different secret in each place that a recording has for one. */
 public class Leaky {
     static volatile long sink;
+    static volatile Object garbage;
 
     @Label("SECRET0label")
     static class Query extends Event {
@@ -20,9 +21,13 @@ public class Leaky {
         int rows;
     }
 
+    /** Mostly plain arithmetic, for a span of CPU time: JDK 17 drops most other samples. */
     static void settleInvoice(Query unused) {
-        long end = System.nanoTime() + 300_000_000;
-        while (System.nanoTime() < end) sink += new long[100].length;
+        var threads = java.lang.management.ManagementFactory.getThreadMXBean();
+        while (threads.getCurrentThreadCpuTime() < 300_000_000) {
+            for (int step = 0; step < 200_000; step++) sink += step;
+            garbage = new long[100_000];
+        }
     }
 
     static void inThread(ThreadGroup group, String name) throws InterruptedException {
