@@ -132,17 +132,11 @@ void files_read_tables(const char *proc_folder, const Target *target, size_t ind
     offer_own_file(proc_folder, job.module, path, (Taker){take_tables, &job});
 }
 
-// A library that was compiled without tables still has those of its PLT and of libc's start files.
-static bool lacks_tables(const Module *module, View *view) {
-    enum { FEW_ENTRIES = 8 };
-    return module->is_executable || eh_frame_count(view, module->eh_frame_header) < FEW_ENTRIES;
-}
-
 void files_survey(const char *proc_folder, const Target *target) {
     View view;
     ModuleSearch search;
     view_reset(&view, &target->memory);
-    modules_survey(target->modules, &view, &search, lacks_tables);
+    modules_survey(target->modules, &view, &search, file_tables_may_be_needed);
     for (size_t index = 0; index < modules_count(target->modules); index++)
         files_read_tables(proc_folder, target, index);
 }

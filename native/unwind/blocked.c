@@ -22,6 +22,12 @@ TaskState blocked_registers(int fd, Registers *registers) {
     *registers = (Registers){0};
     register_set(registers, REGISTER_SP, (uintptr_t)strtoull(sp, NULL, 16));
     register_set(registers, REGISTER_PC, (uintptr_t)strtoull(pc, NULL, 16));
+#ifdef __x86_64__
+    // `vfork` keeps its return address in the register of the first argument.
+    enum { FIRST_ARGUMENT = 5 };
+    const char *first = strchr(text, ' ');
+    if (first != sp) register_set(registers, FIRST_ARGUMENT, strtoull(first, NULL, 16));
+#endif
     return registers->values[REGISTER_SP] ? TASK_BLOCKED : TASK_GONE;
 }
 

@@ -103,7 +103,7 @@ static void read_module(Module *module, Workspace *space, const char *proc_folde
 }
 
 // A library that was compiled without tables still has those of its PLT and of libc's start files.
-static bool may_need_file(const Module *module, View *view) {
+bool file_tables_may_be_needed(const Module *module, View *view) {
     enum { FEW_ENTRIES = 8, EXIDX_ENTRY_SIZE = 8 };
     size_t exidx_count = (module->exidx.end - module->exidx.start) / EXIDX_ENTRY_SIZE;
     return module->is_executable ||
@@ -121,7 +121,8 @@ void file_tables_update(Modules *modules, const Memory *memory, const char *proc
     Workspace *space = pages_allocate(sizeof *space);
     if (!space) return;
     view_reset(&space->view, memory);
-    if (!modules->is_surveyed) modules_survey(modules, &space->view, &space->search, may_need_file);
+    if (!modules->is_surveyed)
+        modules_survey(modules, &space->view, &space->search, file_tables_may_be_needed);
     modules->is_surveyed = true;
     for (size_t index = 0; index < modules_count(modules); index++) {
         Module *module = &modules->entries[index];

@@ -25,6 +25,8 @@ void file_tables_update(Modules *modules, const Memory *memory, const char *proc
 // No walk may be under way.
 void file_tables_free(Modules *modules);
 
+// Whether a walk through the module is likely to need them.
+bool file_tables_may_be_needed(const Module *module, View *view);
 // False if the file is not the module's.
 bool file_tables_read(Module *module, View *view, const Memory *file);
 

@@ -71,6 +71,7 @@ def test_calls_of_every_shape_are_counted(version):
         "t_async_generator returned": 1,
         "Indexed.__getitem__ returned": 200,
         "Indexed.t_property returned": 200,
+        "Indexed.t_of_class returned": 1,
         "t_values returned": 1,
         "t_values.<locals>.t_inner returned": 1,
         "later.t_late returned": 1,

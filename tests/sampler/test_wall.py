@@ -102,6 +102,7 @@ def test_blocked_stacks_are_whole_and_hold_no_stale_frames(flags):
         *(f"through_pointer;in_{each}" for each in waits),
         "through_pointer;with_large_frame;poll",
         "with_growing_frame;poll",
+        "in_vfork;vfork",
     ):
         assert under(stacks, f"main;blocks_everywhere;{frames}"), stacks
     assert not any(re.search("litter;(?!litter)", each) for each in stacks), stacks

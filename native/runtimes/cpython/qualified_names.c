@@ -27,10 +27,9 @@ static uintptr_t ask_caller(const Reader *reader, uintptr_t caller, uintptr_t co
     return name;
 }
 
-// Constructors, operators and properties are called from C, with their instance first.
-static uintptr_t ask_class(Reader *reader, uintptr_t instance, uintptr_t code, const char *plain) {
+static uintptr_t ask_class(Reader *reader, uintptr_t type, uintptr_t code, const char *plain) {
     const Layout *layout = reader->layout;
-    uintptr_t bases = word_at(reader, type_of(reader, instance) + layout->type_mro), name = 0;
+    uintptr_t bases = word_at(reader, type + layout->type_mro), name = 0;
     size_t count = word_at(reader, bases + layout->object_size);
     for (size_t index = 0; !name && index < count && index < MOST_CANDIDATES; index++) {
         uintptr_t base = word_at(reader, bases + layout->tuple_items + index * WORD);
@@ -40,6 +39,16 @@ static uintptr_t ask_class(Reader *reader, uintptr_t instance, uintptr_t code, c
     return name;
 }
 
+// Constructors, operators and properties are called from C, with their instance first. A class
+// method has its class there.
+static uintptr_t ask_argument(Reader *reader, uintptr_t first, uintptr_t code, const char *plain) {
+    enum { IS_CLASS_BIT = 31 };
+    uintptr_t type = type_of(reader, first);
+    bool is_class = word_at(reader, type + reader->layout->type_flags) >> IS_CLASS_BIT & 1;
+    uintptr_t name = is_class ? ask_class(reader, first, code, plain) : 0;
+    return name ? name : ask_class(reader, type, code, plain);
+}
+
 static uintptr_t find_name(Reader *reader, uintptr_t frame, const char *plain) {
     const Layout *layout = reader->layout;
     uintptr_t generator = word_at(reader, frame + layout->frame_generator);
@@ -47,7 +56,7 @@ static uintptr_t find_name(Reader *reader, uintptr_t frame, const char *plain) {
     uintptr_t code = word_at(reader, frame + layout->frame_code);
     uintptr_t name = ask_caller(reader, word_at(reader, frame + layout->frame_previous), code);
     return name ? name
-                : ask_class(reader, word_at(reader, frame + layout->frame_locals), code, plain);
+                : ask_argument(reader, word_at(reader, frame + layout->frame_locals), code, plain);
 }
 
 size_t qualify_name(Reader *reader, uintptr_t frame, char *name, size_t capacity) {

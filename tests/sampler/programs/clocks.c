@@ -113,12 +113,19 @@ FRAME void through_pointer(void (*wait)(int), int ms) {
     wait(ms);
 }
 
+FRAME void in_vfork(int ms) {
+    // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork)
+    if (!vfork()) _exit(poll(NULL, 0, ms)); // NOLINT(clang-analyzer-unix.Vfork)
+    CHECK(wait(NULL) > 0);
+}
+
 SCENARIO(blocks_everywhere) {
     for (int turn = 0; turn < 4; turn++) {
         for (int each = 0; each < 6; each++) through_pointer(waits[each], 25);
         through_pointer(with_large_frame, 25);
         litter(500);
         with_growing_frame(25);
+        in_vfork(25);
     }
 }
 

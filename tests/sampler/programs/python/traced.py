@@ -85,6 +85,10 @@ class Indexed:
     def __getitem__(self, index):
         return index
 
+    @classmethod
+    def t_of_class(cls):
+        return cls
+
     @property
     def t_property(self):
         return 1
@@ -150,6 +154,7 @@ def shapes():
     indexed = Indexed()
     for index in range(200):
         assert indexed[index] + indexed.t_property == index + 1
+    assert next(iter(indexed.t_of_class, None)) is Indexed
     t_values(1, "two", 3, keyword=4, other=5)
     later = {"__name__": "later"}
     exec("def t_late(): pass", later)
