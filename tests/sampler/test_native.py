@@ -9,7 +9,7 @@ import pytest
 from support.command import collapsed
 from support.requirements import need_program
 from support.sampler_build import NATIVE, SANITIZED, SOURCES, build_with_sampler, sanitized_library
-from support.sampling import INTERVAL_MS, Recorded, assert_sampled, build, plugin, run
+from support.sampling import INTERVAL_MS, Recorded, assert_sampled, build, compile_each, plugin, run
 
 
 @pytest.mark.parametrize(
@@ -106,10 +106,8 @@ def test_the_generated_header_is_up_to_date():
 @pytest.mark.parametrize(
     ("system", "symbols"), [("__APPLE__", []), ("_WIN32", ["PyInit_libjfrsampler"])]
 )
-def test_the_sampler_is_empty_on_other_systems(system, symbols, tmp_path):
+def test_the_sampler_is_empty_on_other_systems(system, symbols):
     flags = "-U__linux__", f"-D{system}", f"-I{NATIVE}"
-    run(need_program("gcc"), *flags, "-c", *SOURCES, cwd=tmp_path)
-    objects = list(tmp_path.glob("*.o"))
-    assert len(objects) == len(SOURCES)
+    objects = compile_each(need_program("gcc"), flags, SOURCES)
     listed = run(need_program("nm"), "--print-file-name", *objects).stdout
     assert [line.split()[-1] for line in listed.splitlines()] == symbols

@@ -82,8 +82,7 @@ def symbol_of(program, name):
 def test_a_stack_starts_in_a_plt_stub(flag):
     program = build("stacks.c", flag)
     recorded = record(program, "in_plt")
-    assert_whole(recorded, "main;in_plt", 1000)
-    assert any(stack.endswith(";in_plt;[plt]") for stack in recorded.stacks)
+    assert_whole(recorded, "main;in_plt;[plt]", 1000)
     functions = recorded.recording.events("jfrtool.Function")
     stubs = [each.address for each in functions if each.method.name == "[plt]"]
     assert any(address in section_of(program, ".plt") for address in stubs)

@@ -33,13 +33,29 @@ SCENARIO(in_vdso) {
         for (int call = 0; call < 10000; call++) clock_ms(CLOCK_MONOTONIC);
 }
 
-// The callee is so short that much of the time goes in the stub.
+static void *volatile *slot, *callee;
+static clockid_t main_clock;
+
+static void *free_the_stub(void *unused) {
+    for (double end = clock_ms(main_clock) + 1000; clock_ms(main_clock) < end;) usleep(2000);
+    *slot = callee;
+    return unused;
+}
+
+// Some CPUs are hardly ever interrupted in a stub, so this one is made to jump to itself.
 SCENARIO(in_plt) {
-    for (double end = cpu_ms() + 1000; cpu_ms() < end;)
-        for (int call = 0; call < 100000; call++) {
-            volatile int result = pthread_attr_getguardsize(&(pthread_attr_t){0}, &(size_t){0});
-            (void)result;
-        }
+    char *stub;
+    __asm__("lea pthread_attr_getguardsize@PLT(%%rip), %0" : "=r"(stub));
+    const char *operand = (char *)memmem(stub, 8, "\xff\x25", 2) + 2;
+    int offset;
+    memcpy(&offset, operand, sizeof offset);
+    slot = (void *)(operand + sizeof offset + offset);
+    callee = *slot;
+    *slot = stub;
+    pthread_t thread;
+    CHECK(pthread_getcpuclockid(pthread_self(), &main_clock) == 0);
+    CHECK(pthread_create(&thread, NULL, free_the_stub, NULL) == 0);
+    CHECK(pthread_attr_getguardsize(&(pthread_attr_t){0}, &(size_t){0}) == 0);
 }
 
 // GCC describes a frame that is both realigned and of variable size with expressions.

@@ -9,22 +9,25 @@ BURNER(thirty)
 BURNER(ten)
 BURNER(work)
 
+static _Atomic long divided_us;
+
 static void *divide_time(void *rounds) {
     for (intptr_t round = 0; round < (intptr_t)rounds; round++) {
         sixty(222);
         thirty(111);
         ten(37);
     }
+    divided_us += (long)(cpu_ms() * 1000);
     return NULL;
 }
 
-// Prints the CPU time used, in ms.
+// Prints the CPU time used, in ms. The process's would include the sampler's own thread.
 SCENARIO(shares) {
     void *rounds = (void *)atol(arguments[0]);
     pthread_t first = start_thread(divide_time, rounds), second = start_thread(divide_time, rounds);
     divide_time(rounds);
     CHECK(pthread_join(first, NULL) == 0 && pthread_join(second, NULL) == 0);
-    printf("%f\n", clock_ms(CLOCK_PROCESS_CPUTIME_ID));
+    printf("%f\n", (double)divided_us / 1000);
 }
 
 static void *work_for(void *ms) {
