@@ -2,7 +2,10 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
 
-/** The jobs of java_tracing.py. Each prints the median time of its rounds, in nanoseconds. */
+/**
+ * Prints nanoseconds for java_tracing.py: the median of its rounds of calls, or with no rounds, those
+ * of a job for each line of input.
+ */
 public class TraceLoad {
     static volatile long sink;
 
@@ -24,18 +27,22 @@ public class TraceLoad {
     static long job() {
         long start = System.nanoTime();
         Map<String, Integer> words = new HashMap<>();
-        for (int step = 0; step < 500000; step++) count(words, step);
+        for (int step = 0; step < 100000; step++) count(words, step);
         sink = words.size();
         return System.nanoTime() - start;
     }
 
-    /** The arguments: the rounds, of which the first half warm up; and the calls in each, or 0. */
-    public static void main(String[] args) throws InterruptedException {
+    /** The arguments: the rounds, of which the first half warm up; and the calls in each. */
+    public static void main(String[] args) throws Exception {
         long[] times = new long[Integer.parseInt(args[0])];
         int count = Integer.parseInt(args[1]);
         calls(1);
+        if (times.length == 0) {
+            while (System.in.read() >= 0) System.out.println(job());
+            return;
+        }
         for (int round = 0; round < times.length; round++) {
-            times[round] = count > 0 ? calls(count) : job();
+            times[round] = calls(count);
             Thread.sleep(2);
         }
         Arrays.sort(times, times.length / 2, times.length);

@@ -137,6 +137,18 @@ def timed(command):
     return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
+def start_and_end(version, count):
+    """The CPU time that a profiler adds to a JVM that does nothing."""
+    java = jvms.compiling(version, 0)[0]
+    for name, agent in ("jfrtool", ours), ("async-profiler", theirs):
+        added = (
+            timed([java, agent(new_path("rec.jfr"), "10ms"), "-version"])[1]
+            - timed([java, "-version"])[1]
+            for _ in range(count)
+        )
+        print(f"{name}: {median(added) * 1000:+.0f} ms of CPU time to start and end")
+
+
 def interleaved(version, rounds, count):
     """Wall time and CPU time by profiler. Each goes first in turn."""
     agents = {"plain": None, "jfrtool": ours, "async-profiler": theirs}
@@ -183,4 +195,5 @@ if __name__ == "__main__":
     else:
         for each in given.jdk or [17]:
             time_per_sample(each, *((3, 1) if given.short else (15, 3)))
+            start_and_end(each, 3 if given.short else 15)
             slowdown(each, given.rounds or 8, 3 if given.short else 20)

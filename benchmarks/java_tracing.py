@@ -4,20 +4,21 @@ Run: PYTHONPATH=tests python benchmarks/java_tracing.py [--short]
 """
 
 import os
-import random
 import sys
 from functools import cache
-from math import exp, log, sqrt
 from pathlib import Path
-from statistics import mean, median_high, stdev
+from statistics import median
 
+from turns import change, take_turns
+
+from support.command import JFRTOOL
 from support.java_tracing import compiled, java
 from support.jvms import VERSIONS
-from support.sampling import record, run
+from support.sampling import new_path, record, run
+from support.tracing import calls_in
 
 IS_SHORT = "--short" in sys.argv
-PAIRS, T_95 = (3, 4.303) if IS_SHORT else (20, 2.093)
-JOBS = 60
+PAIRS, TURNS = 3 if IS_SHORT else 20, 240
 NEXT_TO_NO_SAMPLING = "-i", "1s"
 
 
@@ -51,32 +52,25 @@ def cost_per_call(version):
 
 
 def job_times(version):
-    command = load(version, JOBS, 0)
-
-    def recorded_duration():
-        events = traced(command, "TraceLoad.job", "--locals").recording.events("jdk.MethodTrace")
-        durations = [each.duration for each in sorted(events, key=lambda each: each.startTime)]
-        assert len(durations) == JOBS
-        return median_high(durations[JOBS // 2 :])
-
-    ways = {
-        "alone": lambda: int(run(*command).stdout),
-        "recorded duration": recorded_duration,
-        "while another method is traced": lambda: int(
-            traced(command, "TraceLoad.tiny").done.stdout
-        ),
-    }
-    times, shuffler = {name: [] for name in ways}, random.Random(0)
+    command = load(version, 0, 0)
+    untraced, durations = [], []
     for _ in range(PAIRS):
-        for name in shuffler.sample([*ways], len(ways)):
-            times[name].append(ways[name]())
-    alone = times.pop("alone")
-    print(f"JDK {version}, a job of {median_high(alone) / 1e6:.1f} ms, {PAIRS} shuffled rounds:")
-    for name, each in times.items():
-        logs = [log(other / plain) for other, plain in zip(each, alone, strict=True)]
-        margin = T_95 * stdev(logs) / sqrt(PAIRS)
-        middle, low, high = (exp(mean(logs) + shift) - 1 for shift in (0, -margin, margin))
-        print(f"  {name:31} {middle:+.1%} (95%: {low:+.1%} to {high:+.1%})")
+        other, own = new_path("other.jfr"), new_path("own.jfr")
+        recorder = JFRTOOL, "record", *NEXT_TO_NO_SAMPLING
+        commands = (
+            command,
+            (*recorder, "-o", other, "--trace", "TraceLoad.tiny", *command),
+            (*recorder, "-o", own, "--trace", "TraceLoad.job", "--locals", *command),
+        )
+        alone_ns, beside_ns, _ = take_turns(commands, TURNS)
+        calls = calls_in(own)
+        assert len(calls) == TURNS and calls_in(other)
+        untraced.append(beside_ns / alone_ns)
+        durations.append(median(each.duration_ns for each in calls[TURNS // 2 :]) / alone_ns)
+    print(
+        f"JDK {version}, a job of {alone_ns / 1e6:.1f} ms: untraced {change(untraced)}; "
+        f"recorded duration {change(durations)}"
+    )
 
 
 if __name__ == "__main__":

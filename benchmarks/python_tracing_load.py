@@ -16,7 +16,7 @@ def fibonacci(number):
     return number if number < 2 else fibonacci(number - 1) + fibonacci(number - 2)
 
 
-def work(rounds=1):
+def work(rounds=5):
     """Almost nothing but calls and turns of a generator, which is the worst case."""
     for _ in range(rounds):
         fibonacci(18)
@@ -63,9 +63,8 @@ def median_ns(job, repeats, pause_s=0.0, depth=7):
 
 
 target(0, "")
-if sys.argv[1] == "work":
-    print(median_ns(work, 300))
-elif sys.argv[1] == "slow":
-    print(median_ns(lambda: work(50), 15))
+if sys.argv[1] == "turns":
+    for _ in sys.stdin:
+        print(median_ns(work, 1), flush=True)
 else:
     print(median_ns(globals()[sys.argv[1]], 50, 0.005) / BATCH)

@@ -1,0 +1,37 @@
+"""Compares programs more finely than a noisy machine would allow one run after another."""
+
+import subprocess
+from contextlib import ExitStack
+from math import exp, log, sqrt
+from statistics import mean, median, stdev
+
+# Student's t for a 95% interval, by the number of pairs.
+T_95 = {3: 4.303, 20: 2.093}
+
+
+def take_turns(commands, turns):
+    """Each one's median time, in the second half of its turns.
+
+    All share one core. For each line of input, a program does one short job and prints its time.
+    """
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with ExitStack() as stack:
+        times = {
+            stack.enter_context(
+                subprocess.Popen(["taskset", "-c", "0", *map(str, command)], bufsize=0, **pipes)
+            ): []
+            for command in commands
+        }
+        for turn in range(turns):
+            for program in [*times][:: -1 if turn % 2 else 1]:
+                program.stdin.write(b"\n")
+                times[program].append(int(program.stdout.readline()))
+    assert not any(program.returncode for program in times)
+    return [median(each[turns // 2 :]) for each in times.values()]
+
+
+def change(ratios):
+    logs = [*map(log, ratios)]
+    margin = T_95[len(logs)] * stdev(logs) / sqrt(len(logs))
+    middle, low, high = (exp(mean(logs) + shift) - 1 for shift in (0, -margin, margin))
+    return f"{middle:+.1%} (95%: {low:+.1%} to {high:+.1%})"
