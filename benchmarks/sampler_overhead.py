@@ -61,7 +61,7 @@ def perf(path, hz):
 
 PROFILERS = jfrtool, async_profiler, perf
 SUBJECTS = [(plain, 0), *((profiler, hz) for hz in RATES_HZ for profiler in PROFILERS)]
-SUBJECTS += [(jfrtool_clock, 100), (jfrtool_wall, 100)]
+SUBJECTS += [(jfrtool_clock, 100), (jfrtool_clock, 1000), (jfrtool_wall, 100)]
 
 
 def measure(profiler, hz, *arguments):

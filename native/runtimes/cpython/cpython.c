@@ -120,7 +120,8 @@ static void read_calls(CPython *python, Stack *stack, const Build *build, uintpt
         calls_read(calls, reader, scratch->states.entries[index], leaf_end);
     if (calls->status == CALLS_BROKEN) calls->count = 0;
     if (scratch->states.count)
-        stack->thread_handle = find_thread_name(reader, stack->thread.tid, &scratch->states);
+        stack->thread_handle =
+            find_thread_name(reader, stack->thread.tid, &scratch->states, !stack->thread.context);
 }
 
 static bool add_call(Stack *stack, const Call *call) {

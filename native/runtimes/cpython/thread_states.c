@@ -107,12 +107,14 @@ static KnownName recall_name(const Memo *memo, pid_t tid, uint64_t now) {
 }
 
 // A thread can be renamed, so its name is read again after a while. One that has none may be about
-// to get it, and is asked sooner. One that is ending has lost it, and keeps the last.
-TextId find_thread_name(Reader *reader, pid_t tid, const States *states) {
-    enum { LIFE_MS = 100, NAMELESS_LIFE_MS = 2 };
+// to get it, and is asked sooner: at once if it is blocked, since that walk serves its whole sleep.
+// One that is ending has lost it, and keeps the last.
+TextId find_thread_name(Reader *reader, pid_t tid, const States *states, bool is_blocked) {
+    enum { LIFE_MS = 100 };
+    uint32_t nameless_life_ms = is_blocked ? 0 : 2;
     uint64_t now = now_ns();
     KnownName known = recall_name(reader->memo, tid, now);
-    if (known.age_ms < (known.text ? LIFE_MS : NAMELESS_LIFE_MS)) return known.text;
+    if (known.age_ms < (known.text ? LIFE_MS : nameless_life_ms)) return known.text;
     TextId found = read_name(reader, states->entries[states->count - 1], now);
     if (!found && known.text) return known.text;
     memo_put(reader->memo, name_key(tid), now / NS_PER_MS << 32 | found);

@@ -15,6 +15,6 @@ typedef struct {
 void find_states(Reader *reader, const WalkedThread *thread, States *states);
 
 // The name that the `threading` module has for it, or zero.
-TextId find_thread_name(Reader *reader, pid_t tid, const States *states);
+TextId find_thread_name(Reader *reader, pid_t tid, const States *states, bool is_blocked);
 // For a sample that was taken as the thread started or ended.
 TextId latest_thread_name(const Memo *memo, pid_t tid);

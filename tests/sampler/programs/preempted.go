@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os/exec"
 	"runtime"
+	"time"
 )
 
 //go:noinline
@@ -22,5 +23,7 @@ func main() {
 		runtime.GC()
 	}
 	C.in_c()
+	// Go exits past libc, so only what has been written by then is kept.
+	time.Sleep(time.Second)
 	fmt.Println(exec.Command("true").Run())
 }
