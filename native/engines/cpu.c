@@ -23,6 +23,7 @@ typedef struct {
     uint64_t reviewed_ns;     // the thread's clock at the last review
     // The rest is the handler's.
     uint64_t perf_ns, postponed_ns; // the thread's clock at the last perf sample, and postponement
+    uint64_t read_ns;               // the last of those that was read, and not reckoned
     uint64_t user_ns;               // its time in user mode at the timer's last signal
 } Account;
 
@@ -61,9 +62,17 @@ static uint64_t overdue_ns(const Account *account, uint64_t due) {
     return due > settled ? (due - settled) * cpu.interval_ns : 0;
 }
 
+// Reading the clock is a sixth of the handler's work, so for a while a punctual event stands in.
+static uint64_t clock_at_hit(Account *account, const PerfHits *hits) {
+    uint64_t reckoned_ns = account->perf_ns + cpu.interval_ns;
+    bool is_punctual = account->perf_ns && hits->periods == 1;
+    if (is_punctual && reckoned_ns < account->read_ns + 2 * kernel_tick_ns()) return reckoned_ns;
+    return account->read_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
 // The event and the clock drift apart, as when a hypervisor takes the CPU. The clock is right.
 static void take_perf_hits(Account *account, const PerfHits *hits, const Delivery *delivery) {
-    uint64_t now = clock_ns(CLOCK_THREAD_CPUTIME_ID), tick_ns = kernel_tick_ns();
+    uint64_t now = clock_at_hit(account, hits), tick_ns = kernel_tick_ns();
     uint64_t due = cpu_timer_due(&account->timer, now), total = account->settled + hits->records;
     bool sees_all = !cpu.perf.attributes.exclude_kernel || !account->perf_ns;
     if (total > due + 1) total = due + 1;
@@ -74,7 +83,7 @@ static void take_perf_hits(Account *account, const PerfHits *hits, const Deliver
     else
         perf_sample(&cpu.perf, delivery->slot, count, &event, NULL, delivery->context);
     account->perf_ns = now;
-    if (now - account->postponed_ns < 2 * tick_ns) return;
+    if (now < account->postponed_ns + 2 * tick_ns) return;
     if (overdue_ns(account, due) >= tick_ns + cpu.interval_ns) return;
     cpu_timer_postpone(&account->timer, 2 * (tick_ns + cpu.interval_ns));
     account->postponed_ns = now;
@@ -90,7 +99,7 @@ static bool tick_was_in_kernel(Account *account, bool has_event, uint64_t now) {
     account->user_ns = clock_ns(own_user_clock);
     return account->user_ns == before_ns ||
            (has_event && account->perf_ns &&
-            now - account->perf_ns > kernel_tick_ns() + cpu.interval_ns);
+            now > account->perf_ns + kernel_tick_ns() + cpu.interval_ns);
 }
 
 static void take_what_perf_missed(Account *account, bool has_event, const Delivery *delivery) {

@@ -28,11 +28,11 @@ typedef struct {
 bool kernel_chains_start(PerfSource *source) {
     source->name = "kernel frames";
     source->is_silent = true;
-    // Samples of kernel mode come once a tick. This is about as often, but out of step.
+    // It interrupts user mode too, for nothing, so it comes only every other tick, and out of step.
     source->attributes =
         (PerfAttributes){.type = PERF_TYPE_SOFTWARE,
                          .config = PERF_COUNT_SW_CPU_CLOCK,
-                         .sample_period = kernel_tick_ns() / 32 * 33 + 1,
+                         .sample_period = kernel_tick_ns() / 32 * 65 + 1,
                          .sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN |
                                         PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
                          .sample_regs_user = UINT64_C(1) << PERF_PC,

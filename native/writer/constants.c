@@ -156,13 +156,13 @@ static NamedFrame name_other_frame(Recording *recording, const Frame *frame) {
     return (NamedFrame){*frame, recording->chunk, id, name.line, name.bytecode_index, name.type};
 }
 
-// A JVM's stacks are deep and nearly all new, but their frames are not, and never change names.
+// Deep stacks are nearly all new, but their frames are not, and most kinds never change names.
 static void put_frame(Recording *recording, const Frame *frame, Bytes *stack) {
     NamedFrame once = {0}, *named = &once;
-    if (recording->namers[ORIGIN_JAVA] && frame->origin != ORIGIN_GENERATED) {
+    if (frame->origin != ORIGIN_GENERATED && frame->origin != ORIGIN_PYTHON) {
         uint64_t hash =
             scramble(frame->function << 16 ^ frame->offset ^ (uint64_t)frame->module << 52);
-        named = &recording->jvm_frames[hash % LENGTH(recording->jvm_frames)];
+        named = &recording->named_frames[hash % LENGTH(recording->named_frames)];
     }
     bool is_native = frame->origin == ORIGIN_NATIVE || frame->origin == ORIGIN_INTERPRETER;
     if (named->chunk != recording->chunk || memcmp(&named->frame, frame, sizeof *frame) != 0)

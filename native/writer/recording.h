@@ -75,7 +75,7 @@ typedef struct {
     bool is_out_of_memory;
     bool is_paused;  // samples and tallies are dropped
     bool is_awaited; // by a dump or a pause, so nothing may be kept back for a later flush
-    NamedFrame jvm_frames[1 << 14];
+    NamedFrame named_frames[1 << 14];
 } Recording;
 
 void recording_start(Recording *recording);
