@@ -6,7 +6,6 @@
 #include "engines/ledger.h"
 
 #include <sys/mman.h>
-#include <sys/prctl.h>
 
 #include "sampler/collector.h"
 #include "sampler/kernel.h"
@@ -151,7 +150,7 @@ static void retire(Link *place) {
     change_filters(entry->address, -1);
     entry->ticks = next_ticks();
     entry->tid = current_tid();
-    syscall(SYS_prctl, (long)PR_GET_NAME, entry->thread_name);
+    read_own_name(entry->thread_name);
 }
 
 static bool release(uintptr_t start, size_t size, uint64_t until_ticks) {

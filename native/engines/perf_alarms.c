@@ -408,6 +408,8 @@ void perf_sample(const PerfSource *source, uint32_t slot, uint64_t count, const 
         uint64_t share = count / records_left--;
         count -= share;
         Sample weighed = *event;
+        weighed.tid = alarm->tid; // which saves asking for it again
+        read_own_name(weighed.thread_name);
         if (text)
             weighed.values[0] *= share;
         else

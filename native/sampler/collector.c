@@ -4,7 +4,6 @@
 #include "sampler/collector.h"
 
 #include <sched.h>
-#include <sys/prctl.h>
 
 #include "runtimes/cpython/cpython.h"
 #include "sampler/kernel.h"
@@ -153,7 +152,7 @@ bool capture_begin(Capture *capture, const Sample *event) {
     if (!sample->ticks) sample->ticks = now_ns();
     if (!sample->tid) {
         sample->tid = current_tid();
-        syscall(SYS_prctl, (long)PR_GET_NAME, sample->thread_name);
+        read_own_name(sample->thread_name);
     }
     lane->stack.count = 0;
     lane->end = WALK_REACHED_ROOT;

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -37,6 +38,11 @@ enum { CLOCK_CALL = SYS_clock_gettime };
 
 static inline pid_t current_tid(void) {
     return (pid_t)syscall(SYS_gettid);
+}
+
+// Into 16 bytes.
+static inline void read_own_name(char *name) {
+    syscall(SYS_prctl, (long)PR_GET_NAME, name);
 }
 
 // As pread. A 32-bit CPU passes the offset in two registers, which ARM wants to be an even pair.

@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/auxv.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -156,7 +155,7 @@ static bool create_tables(void) {
                                    .chunk_size = options->chunk_size,
                                    .modules = &tables->modules,
                                    .warn = add_warning};
-    syscall(SYS_prctl, (long)PR_GET_NAME, recording->subject.process_name);
+    read_own_name(recording->subject.process_name);
     recording->libraries.proc_folder = "/proc/thread-self";
     recording->libraries.vdso_start = getauxval(AT_SYSINFO_EHDR);
     recording->libraries.vdso = own_memory(recording->libraries.vdso_start);
