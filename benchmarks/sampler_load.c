@@ -1,11 +1,15 @@
 // Workloads for sampler_overhead.py and sampler_memory.py, which print `name: number` lines. All
 // run 30 calls deep, and VARIETY is the number of distinct stacks.
 //
-//   sampler_load work ROUNDS             a fixed amount of work
-//   sampler_load gaps SECONDS VARIETY    reads the clock without pause, and adds up the times that
-//                                        it was held up
-//   sampler_load stay SECONDS VARIETY    works for that long
+//   sampler_load work ROUNDS              a fixed amount of work
+//   sampler_load stay SECONDS VARIETY     works for that long
+//   sampler_load turns SECONDS VARIETY    for each line of input, reads the clock without pause for
+//                                         that long, and adds up the times that it was held up
+//   sampler_load steady SECONDS VARIETY   reads the clock for that long, and tells what CPU time
+//   the
+//                                         profiler used meanwhile
 #define _GNU_SOURCE
+#include <sched.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,9 +19,8 @@
 
 // A longer gap is another process taking the core.
 enum { DEPTH = 30, SHORTEST_GAP_NS = 1000, LONGEST_GAP_NS = 500000 };
-enum { MOST_SIGNALS = 1 << 13 };
 
-static uint64_t last_ns, gaps_ns, signalled_ns[MOST_SIGNALS], signals;
+static uint64_t last_ns, gaps_ns;
 static void (*leaf)(void);
 
 static uint64_t clock_ns(clockid_t clock) {
@@ -26,26 +29,11 @@ static uint64_t clock_ns(clockid_t clock) {
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-// A signal leaves its frame below the stack pointer, deeper than reading the clock reaches.
-__attribute__((always_inline)) static inline int wipe_signal_frame(void) {
-    enum { FIRST_WORD = 64, LAST_WORD = 640 };
-    volatile uint64_t *here = __builtin_frame_address(0);
-    int is_found = 0;
-    for (int word = FIRST_WORD; word < LAST_WORD; word++) {
-        is_found |= here[-word] != 0;
-        here[-word] = 0;
-    }
-    return is_found;
-}
-
 static void watch_clock(void) {
     for (int reading = 0; reading < 10000; reading++) {
         uint64_t now = clock_ns(CLOCK_MONOTONIC), gap = now - last_ns;
         last_ns = now;
-        if (gap <= SHORTEST_GAP_NS) continue;
-        if (gap < LONGEST_GAP_NS) gaps_ns += gap;
-        if (wipe_signal_frame() && signals < MOST_SIGNALS) signalled_ns[signals++] = gap;
-        last_ns = clock_ns(CLOCK_MONOTONIC);
+        if (gap > SHORTEST_GAP_NS && gap < LONGEST_GAP_NS) gaps_ns += gap;
     }
 }
 
@@ -84,24 +72,38 @@ static void run_for(double seconds, unsigned variety) {
         descend(DEPTH, round++ % variety);
 }
 
-static int compare(const void *one, const void *other) {
-    uint64_t first = *(const uint64_t *)one, second = *(const uint64_t *)other;
-    return (first > second) - (first < second);
-}
-
-static void measure_gaps(double seconds, unsigned variety) {
+// Until every profiler has read its symbols, the kernel's too.
+static void warm_up(unsigned variety) {
     leaf = watch_clock;
-    // Until every profiler has read its symbols, the kernel's too.
     while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < 200000000) getppid();
     run_for(0.9, variety);
-    gaps_ns = signals = 0;
+}
+
+// All who take turns do so on one core, since the cores of a virtual machine differ.
+static void take_turns(double seconds, unsigned variety) {
+    warm_up(variety);
+    cpu_set_t cores;
+    CPU_ZERO(&cores);
+    CPU_SET(0, &cores);
+    if (sched_setaffinity(0, sizeof cores, &cores) != 0) exit(1);
+    uint64_t held_ns = 0, own_ns = 0;
+    while (puts("ready") >= 0 && fflush(stdout) == 0 && getchar() != EOF) {
+        run_for(seconds / 20, variety); // the others have emptied the caches
+        gaps_ns = 0;
+        uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        run_for(seconds, variety);
+        own_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+        held_ns += gaps_ns;
+    }
+    printf("gaps: %ju\nown: %ju\n", (uintmax_t)held_ns, (uintmax_t)own_ns);
+}
+
+static void run_steadily(double seconds, unsigned variety) {
+    warm_up(variety);
     uint64_t helpers_ns = helpers_cpu_ns(), own_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     run_for(seconds, variety);
-    printf("gaps: %ju\nhelpers: %jd\nown: %ju\n", (uintmax_t)gaps_ns,
-           (intmax_t)(helpers_cpu_ns() - helpers_ns),
+    printf("helpers: %jd\nown: %ju\n", (intmax_t)(helpers_cpu_ns() - helpers_ns),
            (uintmax_t)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - own_ns));
-    qsort(signalled_ns, signals, sizeof *signalled_ns, compare);
-    printf("signal: %ju\n", (uintmax_t)signalled_ns[signals / 2]);
 }
 
 static void work(int rounds) {
@@ -114,8 +116,10 @@ int main(int count, char **arguments) {
     leaf = compute;
     if (count == 3 && strcmp(arguments[1], "work") == 0)
         work(atoi(arguments[2]));
-    else if (count == 4 && strcmp(arguments[1], "gaps") == 0)
-        measure_gaps(atof(arguments[2]), (unsigned)atoi(arguments[3]));
+    else if (count == 4 && strcmp(arguments[1], "turns") == 0)
+        take_turns(atof(arguments[2]), (unsigned)atoi(arguments[3]));
+    else if (count == 4 && strcmp(arguments[1], "steady") == 0)
+        run_steadily(atof(arguments[2]), (unsigned)atoi(arguments[3]));
     else if (count == 4 && strcmp(arguments[1], "stay") == 0)
         run_for(atof(arguments[2]), (unsigned)atoi(arguments[3]));
     else

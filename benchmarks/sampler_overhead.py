@@ -6,12 +6,15 @@ Run: PYTHONPATH=tests python benchmarks/sampler_overhead.py [--short]
 import os
 import re
 import resource
+import subprocess
 import sys
 import time
 from collections import defaultdict
+from contextlib import ExitStack
 from functools import cache
 from math import exp, log, sqrt
 from pathlib import Path
+from random import Random
 from statistics import mean, median, stdev
 from zipfile import ZipFile
 
@@ -22,7 +25,8 @@ from support.sampling import build, new_path, preloaded, run
 LOAD = build(Path(__file__).absolute().with_name("sampler_load.c"))
 IS_SHORT = "--short" in sys.argv
 RATES_HZ = 100, 1000
-GAP_ROUNDS, GAP_SECONDS = (2, 1) if IS_SHORT else (5, 2)
+STEADY_ROUNDS, STEADY_SECONDS = (2, 1) if IS_SHORT else (5, 2)
+TURNS, TURN_SECONDS = 30, 0.04
 PAIRS, T_95 = (3, 4.303) if IS_SHORT else (20, 2.093)
 WORK_ROUNDS = 800
 
@@ -64,15 +68,18 @@ SUBJECTS = [(plain, 0), *((profiler, hz) for hz in RATES_HZ for profiler in PROF
 SUBJECTS += [(jfrtool_clock, 100), (jfrtool_clock, 1000), (jfrtool_wall, 100)]
 
 
+def read_figures(output):
+    return {name: int(text) for name, text in re.findall(r"(?m)^(\w+):\s+(-?\d+)", output)}
+
+
 def measure(profiler, hz, *arguments):
     """What the load prints, with the size of the file and the number of its samples."""
     path = new_path("rec.jfr")
     before, environment = profiler(path, hz)
-    output = run(*before, LOAD, *arguments, env=environment).stdout
-    figures = {name: int(text) for name, text in re.findall(r"(?m)^(\w+):\s+(-?\d+)", output)}
+    figures = read_figures(run(*before, LOAD, *arguments, env=environment).stdout)
     if profiler is not plain:
         figures["size"] = path.stat().st_size
-        if arguments[0] == "gaps":
+        if arguments[0] == "steady":
             figures["samples"], figures["sample_bytes"] = weigh_samples(profiler, path)
         path.unlink()
     return figures
@@ -101,28 +108,60 @@ def label(profiler, hz):
     return f"{profiler.__name__.replace('_', '-'):14} {hz:4} Hz"
 
 
-def time_per_sample():
-    results = interleaved(GAP_ROUNDS, "gaps", GAP_SECONDS, 64)
+def start_taking_turns(profiler, hz, path):
+    before, environment = profiler(path, hz)
+    command = map(str, (*before, LOAD, "turns", TURN_SECONDS, 64))
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    return subprocess.Popen([*command], env=environment, text=True, bufsize=1, **pipes)
 
-    def share(subject, name):
-        return median(each[name] / each["own"] for each in results[subject])
+
+def await_ready(load):
+    assert "ready\n" in load.stdout
+
+
+def shares_held_up(seed):
+    """Of each one's time. Short turns let all meet the same machine, whose speed drifts."""
+    paths = {subject: new_path("rec.jfr") for subject in SUBJECTS}
+    order = Random(seed)
+    with ExitStack() as stack:
+        loads = [stack.enter_context(start_taking_turns(*each, paths[each])) for each in SUBJECTS]
+        for load in loads:
+            await_ready(load)
+        for _ in range(TURNS):
+            for load in order.sample(loads, len(loads)):
+                load.stdin.write("\n")
+                await_ready(load)
+        figures = [read_figures(load.communicate()[0]) for load in loads]
+    for subject in SUBJECTS[1:]:
+        paths[subject].unlink()
+    return {s: each["gaps"] / each["own"] for s, each in zip(SUBJECTS, figures, strict=True)}
+
+
+def time_per_sample():
+    launches = [shares_held_up(seed) for seed in range(PAIRS)]
+    results = interleaved(STEADY_ROUNDS, "steady", STEADY_SECONDS, 64)
+
+    def beside(subject):
+        return median(each["helpers"] / each["own"] for each in results[subject])
+
+    def costs(subject, base=SUBJECTS[0]):
+        return [each[subject] - each[base] + beside(subject) - beside(base) for each in launches]
 
     def typical(subject, name):
         return median(each[name] for each in results[subject])
 
     for subject in SUBJECTS[1:]:
-        held, helpers = (share(subject, n) - share(SUBJECTS[0], n) for n in ("gaps", "helpers"))
-        us = 1e6 / subject[1]
+        total, helpers = mean(costs(subject)), beside(subject) - beside(SUBJECTS[0])
+        us, peer = 1e6 / subject[1], (async_profiler, subject[1])
+        margin = T_95 * stdev(costs(subject, peer)) / sqrt(PAIRS)
+        middle, low, high = ((total + each) / mean(costs(peer)) for each in (0, -margin, margin))
         added_mib = (typical(subject, "VmHWM") - typical(SUBJECTS[0], "VmHWM")) / 1024
         print(
-            f"{label(*subject)}: {held * us:5.1f} us in the thread + {helpers * us:4.1f} us beside "
-            f"it = {held + helpers:.2%}; {typical(subject, 'samples'):.0f} samples; "
+            f"{label(*subject)}: {(total - helpers) * us:5.1f} us in the thread + "
+            f"{helpers * us:4.1f} us beside it = {total:.2%}, {middle:.2f} of async-profiler's "
+            f"(95%: {low:.2f} to {high:.2f}); {typical(subject, 'samples'):.0f} samples; "
             f"{added_mib:+.1f} MiB in the process"
         )
-    for subject in SUBJECTS[1:]:
-        # perf sends no signal, and a timer's comes within the kernel's tick.
-        if subject[0] not in (perf, jfrtool_wall) and subject != (jfrtool, 100):
-            print(f"{label(*subject)}: {typical(subject, 'signal') / 1000:.1f} us a signalled gap")
     for subject in SUBJECTS[1:]:
         each = typical(subject, "sample_bytes") / typical(subject, "samples")
         rest = typical(subject, "size") - typical(subject, "sample_bytes")
