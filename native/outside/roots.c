@@ -47,12 +47,24 @@ static int resolve_without_links(int root_fd, const char *path) {
     return fd;
 }
 
-int root_open_file(const char *root, const char *path) {
+static int resolve(const char *root, const char *path) {
     int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (root_fd < 0) return -1;
     int handle = resolve_in_root(root_fd, path);
     if (handle < 0 && errno != ENOENT) handle = resolve_without_links(root_fd, path);
     close(root_fd);
+    return handle;
+}
+
+int root_open_file(const char *root, const char *path) {
+    return reopen_regular_file(resolve(root, path));
+}
+
+int root_open_entry(const char *root, const char *folder, const char *name) {
+    int folder_fd = resolve(root, folder);
+    if (folder_fd < 0) return -1;
+    int handle = openat(folder_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    close(folder_fd);
     return reopen_regular_file(handle);
 }
 

@@ -4,6 +4,8 @@
 
 // For reading, as if `root` were `/`. Negative if there is no such file.
 int root_open_file(const char *root, const char *path);
+// Likewise, but the name itself must not be a link.
+int root_open_entry(const char *root, const char *folder, const char *name);
 
 // Takes over a descriptor that was opened with O_PATH, or a negative one.
 int reopen_regular_file(int handle);

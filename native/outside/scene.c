@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "outside/files.h"
+#include "outside/roots.h"
 #include "runtimes/cpython/cpython.h"
 #include "sampler/collector.h"
 #include "sampler/kernel.h"
@@ -43,6 +44,7 @@ static void start_recording(Scene *scene, const Options *options) {
     recording->libraries.load_elsewhere = files_load_library;
     recording_start(recording);
     recording->libraries.generated.pid = process->own_pid;
+    recording->libraries.generated.open_elsewhere = root_open_entry;
 }
 
 // Samples are written at once, while the target's files can still be reached, so no ring fills.

@@ -110,11 +110,18 @@ static void read_news(PerfMap *map, int fd) {
     }
 }
 
+static int open_map(const PerfMap *map) {
+    char root[64], name[32], path[128];
+    snprintf(root, sizeof root, "%s/root", map->proc_folder);
+    snprintf(name, sizeof name, "perf-%d.map", map->pid);
+    if (map->open_elsewhere) return map->open_elsewhere(root, "/tmp", name);
+    snprintf(path, sizeof path, "%s/tmp/%s", root, name);
+    return open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+}
+
 static void refresh(PerfMap *map) {
     map->read_ticks = now_ns();
-    char path[128];
-    snprintf(path, sizeof path, "%s/root/tmp/perf-%d.map", map->proc_folder, map->pid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+    int fd = open_map(map);
     if (fd < 0) return;
     read_news(map, fd);
     close(fd);

@@ -14,6 +14,8 @@ enum { LONGEST_PERF_MAP_LINE = 1024 };
 typedef struct {
     Namer namer;
     const char *proc_folder;
+    // For another process, whose /tmp may be a link that must not lead out of its root.
+    int (*open_elsewhere)(const char *root, const char *folder, const char *name);
     pid_t pid;
     uint64_t read_ticks, read_size, inode;
     uint32_t *buckets; // the latest link for each hash of a block of code

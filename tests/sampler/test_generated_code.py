@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from support.outside import run_to_end, running
 from support.requirements import need, need_program
-from support.sampling import PROGRAMS, assert_sampled, build, record
+from support.sampling import PROGRAMS, assert_sampled, build, new_path, record
 
 
 def test_javascript_functions_are_named_and_their_stacks_are_whole():
@@ -66,3 +67,17 @@ def test_an_address_that_is_used_again_gets_the_new_name():
 def test_a_map_that_is_not_the_processs_own_is_ignored(scenario):
     need(scenario != "another_users" or os.geteuid() == 0, "root")
     assert_sampled(record_generator(scenario), "[unknown];called_back", 200)
+
+
+@pytest.mark.parametrize(
+    ("place", "shown"), [(Path.hardlink_to, "generated"), (Path.symlink_to, "[unknown]")]
+)
+def test_by_pid_a_link_to_tmp_stays_in_the_targets_root(place, shown):
+    need(os.geteuid() == 0, "root")
+    root = new_path("root")
+    (root / "scratch").mkdir(parents=True)
+    (root / "tmp").symlink_to("/scratch")
+    with running(build("generates.c"), "waits_in_a_root", root, "/written") as target:
+        name = Path(target.stdout.readline().strip()).name
+        place(root / "scratch" / name, root / "written")
+        assert_sampled(run_to_end(target), f"{shown};called_back", 200)

@@ -100,3 +100,11 @@ SCENARIO(a_pipe) {
     CHECK(mkfifo(path, 0600) == 0);
     call(called_back);
 }
+
+// For a recording by pid. The second argument is the file to write, in that root.
+SCENARIO(waits_in_a_root) {
+    CHECK(chroot(arguments[0]) == 0);
+    describe(arguments[1], "", "generated");
+    CHECK(fflush(stdout) == 0 && getchar() == '\n');
+    call(called_back);
+}
