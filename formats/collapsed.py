@@ -55,6 +55,7 @@ def read(
     marks: dict[str, int] = {}
     weights: dict[int, int] = {}
     rounded = 0
+    has_one_weight = False
     for number, offset, line in _lines(file):
         parts = _split(line)
         if not parts:
@@ -62,6 +63,7 @@ def read(
             observer.damaged(Damage(file.name, offset, None, cause))
             continue
         texts, whole, fraction = parts
+        has_one_weight = has_one_weight or not _split(texts[-1])
         for text in sorted({*texts}.difference(labels)):
             frame = naming.from_text(text)
             labels[text], marks[text] = builder.frames[frame], filters.marks(frame.name, text)
@@ -76,7 +78,10 @@ def read(
     threads = column([thread] * len(weights))
     weighed = column(weights.values())
     builder.tally.add(column(weights), threads, zeros(len(weights)), weighed, weighed)
-    return [f"{file.name}: rounded {counted(rounded, 'fractional weight')}"] if rounded else []
+    remarks = [f"rounded {counted(rounded, 'fractional weight')}"] if rounded else []
+    if weights and not has_one_weight:
+        remarks.append("every line ends in two numbers, as in a diff; the last is its weight")
+    return [f"{file.name}: {remark}" for remark in remarks]
 
 
 def _split(line: str) -> tuple[list[str], str, str] | None:

@@ -176,6 +176,15 @@ def test_collapsed_text_with_faults_says_so(tmp_path):
     assert "1 fractional weight" in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("text", "is_noted"), [(b"a;b 2 3\na 0 1\n", True), (b"a;worker 2 3\na;7 1\n", False)]
+)
+def test_a_collapsed_diff_does_not_pass_for_a_profile(tmp_path, text, is_noted):
+    done = command.jfrtool("convert", write(tmp_path / "stacks.txt", text), "--collapsed")
+    assert parse_collapsed(done.stdout).total() == 4
+    assert ("two numbers" in done.stderr) == is_noted
+
+
 def test_collapsed_text_is_filtered_named_and_merged(tmp_path):
     path = write(
         tmp_path / "s.txt", b"main;A$$Lambda$7/123.run_[j] 2\nmain;one 1\nmain;libc.so.6 1"
