@@ -8,6 +8,7 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
@@ -169,12 +170,11 @@ class Unpacker:
                 out.writelines(live_files.chunks(file.fileno(), str(path)))
         return Input.of(str(path), copy)
 
-    def _copy(self, name: str, stream: IO[bytes]) -> Input:
-        import shutil
-
+    def _copy(self, name: str, stream: Any) -> Input:
         path = self._spool.new_path()
         with path.open("wb") as copy:
-            shutil.copyfileobj(stream, copy)
+            while block := _read_when_ready(stream):
+                copy.write(block)
         return Input.of(name, path)
 
     def _expand(self, packed: Input, nesting: int) -> Iterator[Input]:
@@ -218,6 +218,16 @@ class Unpacker:
                 raise Unreadable(name, cause) from error
             self._observer.damaged(Damage(name, offset, None, cause))
             return b""
+
+
+def _read_when_ready(pipe: io.BufferedIOBase) -> bytes:
+    """Python leaves a Ctrl-C that comes just before a blocking read until that read has ended."""
+    import select
+
+    with suppress(OSError, ValueError):  # not all can be waited for, such as Windows's pipes
+        while not select.select([pipe], [], [], 0.1)[0]:
+            continue
+    return pipe.read1(_BLOCK_BYTES)
 
 
 def _members(name: str, magic: bytes, file: IO[bytes]) -> list[tuple[str, Callable[[], Any]]]:

@@ -5,6 +5,7 @@ import os
 import pty
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -154,9 +155,20 @@ def test_a_signal_ends_it_quietly_and_leaves_nothing(folder, number):
         process.stdin.write(CHUNK * 1000)  # more than a pipe holds, so it has begun to read
         process.stdin.flush()
         process.send_signal(number)
+        assert process.wait(timeout=60) == 128 + number
         assert process.stderr.read() == b""
-        assert process.wait() == 128 + number
     assert sorted(each.name for each in folder.rglob("*")) == ["in", "rec.jfr", "rec.jfr.gz"]
+
+
+def test_a_signal_that_interrupts_no_read_still_ends_the_wait_for_input():
+    """As one does that comes between two reads."""
+    script = (
+        "import _thread, threading, jfrtool.cli.app; "
+        "threading.Timer(2, _thread.interrupt_main).start(); jfrtool.cli.app.main()"
+    )
+    command = [sys.executable, "-P", "-c", script, "convert", "-"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        assert process.wait(timeout=60) == 128 + signal.SIGINT
 
 
 @pytest.mark.parametrize("is_terminal", [True, False])
