@@ -85,7 +85,7 @@ def read(
 
 
 def _split(line: str) -> tuple[list[str], str, str] | None:
-    *stack, last = line.rsplit(None, 1)
+    *stack, last = line.rsplit(None, 1) or [""]
     weight = _WEIGHT.fullmatch(last)
     if not weight or not (stack or line[0].isspace()):
         return None

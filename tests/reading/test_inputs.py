@@ -177,7 +177,8 @@ def test_collapsed_text_with_faults_says_so(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "is_noted"), [(b"a;b 2 3\na 0 1\n", True), (b"a;worker 2 3\na;7 1\n", False)]
+    ("text", "is_noted"),
+    [(b"a;b 2 3\na 0 1\n", True), (b"a;worker 2 3\na;7 1\n", False), (b"a; ; 4\n", False)],
 )
 def test_a_collapsed_diff_does_not_pass_for_a_profile(tmp_path, text, is_noted):
     done = command.jfrtool("convert", write(tmp_path / "stacks.txt", text), "--collapsed")
