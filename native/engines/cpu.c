@@ -23,7 +23,7 @@ typedef struct {
     uint64_t reviewed_ns;     // the thread's clock at the last review
     // The rest is the handler's.
     uint64_t perf_ns, postponed_ns; // the thread's clock at the last perf sample, and postponement
-    uint64_t read_ns;               // the last of those that was read, and not reckoned
+    uint64_t read_ns;               // its clock when a perf sample last read it
     uint64_t user_ns;               // its time in user mode at the timer's last signal
 } Account;
 

@@ -402,16 +402,16 @@ void perf_sample(const PerfSource *source, uint32_t slot, uint64_t count, const 
                  const char *text, const ucontext_t *context) {
     const PerfAlarm *alarm = &source->alarms[slot];
     uint32_t records_left = source->attributes.exclude_kernel ? 1 : alarm->hits.records;
+    Sample weighed = *event;
+    weighed.tid = alarm->tid; // which saves asking for it again
+    read_own_name(weighed.thread_name);
     for (uint64_t position = record_from(alarm, alarm->newest); position != alarm->taken;
          position = record_after(alarm, position)) {
         if (!records_left) break;
         uint64_t share = count / records_left--;
         count -= share;
-        Sample weighed = *event;
-        weighed.tid = alarm->tid; // which saves asking for it again
-        read_own_name(weighed.thread_name);
         if (text)
-            weighed.values[0] *= share;
+            weighed.values[0] = event->values[0] * share;
         else
             weighed.repeats = share;
         Capture capture;
