@@ -6,8 +6,7 @@
 //   sampler_load turns SECONDS VARIETY    for each line of input, reads the clock without pause for
 //                                         that long, and adds up the times that it was held up
 //   sampler_load steady SECONDS VARIETY   reads the clock for that long, and tells what CPU time
-//   the
-//                                         profiler used meanwhile
+//                                         the profiler used meanwhile
 #define _GNU_SOURCE
 #include <sched.h>
 #include <stdint.h>

@@ -12,11 +12,13 @@ import time
 from collections import defaultdict
 from contextlib import ExitStack
 from functools import cache
-from math import exp, log, sqrt
+from math import sqrt
 from pathlib import Path
 from random import Random
 from statistics import mean, median, stdev
 from zipfile import ZipFile
+
+from turns import T_95, change
 
 from support.command import JFRTOOL
 from support.peers import TOOLS, jfr
@@ -27,7 +29,7 @@ IS_SHORT = "--short" in sys.argv
 RATES_HZ = 100, 1000
 STEADY_ROUNDS, STEADY_SECONDS = (2, 1) if IS_SHORT else (5, 2)
 TURNS, TURN_SECONDS = 30, 0.04
-PAIRS, T_95 = (3, 4.303) if IS_SHORT else (20, 2.093)
+PAIRS = 3 if IS_SHORT else 20
 WORK_ROUNDS = 800
 
 
@@ -116,7 +118,8 @@ def start_taking_turns(profiler, hz, path):
 
 
 def await_ready(load):
-    assert "ready\n" in load.stdout
+    """async-profiler prints a line of its own first."""
+    next(line for line in load.stdout if line == "ready\n")
 
 
 def shares_held_up(seed):
@@ -153,7 +156,7 @@ def time_per_sample():
     for subject in SUBJECTS[1:]:
         total, helpers = mean(costs(subject)), beside(subject) - beside(SUBJECTS[0])
         us, peer = 1e6 / subject[1], (async_profiler, subject[1])
-        margin = T_95 * stdev(costs(subject, peer)) / sqrt(PAIRS)
+        margin = T_95[PAIRS] * stdev(costs(subject, peer)) / sqrt(PAIRS)
         middle, low, high = ((total + each) / mean(costs(peer)) for each in (0, -margin, margin))
         added_mib = (typical(subject, "VmHWM") - typical(SUBJECTS[0], "VmHWM")) / 1024
         print(
@@ -173,10 +176,8 @@ def slowdown():
     print(f"a job of {mean(each['elapsed'] for each in results[SUBJECTS[0]]) / 1e9:.2f} s:")
     for subject in SUBJECTS[1:]:
         pairs = zip(results[subject], results[SUBJECTS[0]], strict=True)
-        logs = [log(sampled["elapsed"] / alone["elapsed"]) for sampled, alone in pairs]
-        margin = T_95 * stdev(logs) / sqrt(PAIRS)
-        middle, low, high = (exp(mean(logs) + each) - 1 for each in (0, -margin, margin))
-        print(f"{label(*subject)}: {middle:+.2%} (95%: {low:+.2%} to {high:+.2%})")
+        ratios = [sampled["elapsed"] / alone["elapsed"] for sampled, alone in pairs]
+        print(f"{label(*subject)}: {change(ratios)}")
 
 
 def seconds(*command, env=None):
