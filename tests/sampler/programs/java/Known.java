@@ -29,6 +29,7 @@ public class Known {
         Work.say("nodes", allocated(Known::nodes));
         Work.say("arrays", allocated(Known::arrays));
         Work.say("retained", allocated(Known::retain));
+        System.gc(); // or a pause could fall inside a timed wait, and pass for part of it
         monitor();
         park();
         Work.object = null;
