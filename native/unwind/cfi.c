@@ -149,8 +149,12 @@ static bool execute(CfiMachine *machine, Stream *in, Rule *rule) {
 }
 
 static bool run(CfiMachine *machine, Stream in, uintptr_t pc, Rule *rule) {
-    while (stream_has_more(&in) && machine->location <= pc)
+    while (stream_has_more(&in) && machine->location <= pc) {
+        if (machine->location > machine->row.start) machine->row.start = machine->location;
         if (!execute(machine, &in, rule)) return false;
+    }
+    if (machine->location > pc && machine->location < machine->row.end)
+        machine->row.end = machine->location;
     return !in.failed;
 }
 
@@ -163,6 +167,7 @@ bool cfi_rule(CfiMachine *machine, uintptr_t pc, Rule *rule) {
                                       .is_signal_frame = fde->is_signal_frame,
                                       .is_in_copy = !fde->instructions.view};
     machine->location = fde->function_start;
+    machine->row = (Range){fde->function_start, fde->function_start + fde->function_size};
     machine->remembered_count = 0;
     if (!run(machine, fde->common_instructions, pc, rule)) return false;
     machine->initial = *rule;

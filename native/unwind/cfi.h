@@ -50,6 +50,7 @@ typedef struct {
     Rule initial, remembered[8];
     size_t remembered_count;
     uintptr_t location;
+    Range row; // the addresses that have the same rule as the last one asked for
 } CfiMachine;
 
 // Runs `machine->fde` up to `pc`. False if its instructions are corrupt or unknown.

@@ -4,13 +4,26 @@
 #include "unwind/modules.h"
 
 #include "unwind/cpu.h"
+#include "unwind/scatter.h"
 
 // The loader's lists can change, and so form a loop, while they are read.
 enum { MOST_LINKS = 8192, MOST_DYNAMIC_ENTRIES = 1024 };
 
+// In several lanes, which the CPU works on at once.
+static Digest digest_block(const uint8_t *block) {
+    Digest lanes[4] = {0};
+    uint64_t pairs[LENGTH(lanes)][2];
+    for (size_t at = 0; at < BLOCK_SIZE; at += sizeof pairs) {
+        memcpy(pairs, block + at, sizeof pairs);
+        for (size_t lane = 0; lane < LENGTH(lanes); lane++)
+            lanes[lane] = digest_pair(lanes[lane], pairs[lane][0], pairs[lane][1]);
+    }
+    return digest_bytes((Digest){0}, lanes, sizeof lanes);
+}
+
 static bool read_fingerprint(View *view, const Module *module, Digest *digest) {
     const uint8_t *block = view_block(view, module->start);
-    if (block) *digest = digest_bytes((Digest){0}, block, BLOCK_SIZE);
+    if (block) *digest = digest_block(block);
     return block;
 }
 
@@ -19,6 +32,21 @@ static bool is_still_listed(const Module *module, View *view, ModuleSearch *sear
     return VIEW_READ(view, module->link, &link) && link.l_addr == module->bias &&
            view_string(view, (uintptr_t)link.l_name, search->path, sizeof search->path) &&
            strcmp(search->path, module->path) == 0;
+}
+
+// Takes one system call for the usual three. False settles nothing.
+static bool is_just_as_found(const Module *module, const Memory *memory, ModuleSearch *search) {
+    uintptr_t path = module->path_address;
+    size_t path_size = strlen(module->path) + 1;
+    const struct iovec pieces[] = {{(void *)module->start, BLOCK_SIZE},
+                                   {(void *)module->link, sizeof search->link},
+                                   {(void *)path, path_size}};
+    uint8_t *out = (uint8_t *)search + offsetof(ModuleSearch, first_block);
+    return scatter_at_once(memory, pieces, LENGTH(pieces), out) ==
+               BLOCK_SIZE + sizeof search->link + path_size &&
+           search->link.l_addr == module->bias && (uintptr_t)search->link.l_name == path &&
+           memcmp(search->path, module->path, path_size) == 0 &&
+           digests_equal(digest_block(search->first_block), module->first_block);
 }
 
 // Of an id as long as a hash, one word tells as much as is needed.
@@ -37,6 +65,7 @@ static bool has_build_id(const Module *module, const Memory *memory) {
 bool module_is_loaded(const Module *module, View *view, ModuleSearch *search) {
     if (module->is_permanent) return true;
     if (module->build_id.size) return has_build_id(module, view->memory);
+    if (is_just_as_found(module, view->memory, search)) return true;
     Digest digest;
     return read_fingerprint(view, module, &digest) && digests_equal(digest, module->first_block) &&
            is_still_listed(module, view, search);
@@ -44,9 +73,8 @@ bool module_is_loaded(const Module *module, View *view, ModuleSearch *search) {
 
 bool module_starts_as(const Module *module, const Memory *file) {
     uint8_t block[BLOCK_SIZE];
-    return module->build_id.size ||
-           (memory_read(file, 0, block, sizeof block) &&
-            digests_equal(digest_bytes((Digest){0}, block, sizeof block), module->first_block));
+    return module->build_id.size || (memory_read(file, 0, block, sizeof block) &&
+                                     digests_equal(digest_block(block), module->first_block));
 }
 
 static void add_segment(Module *module, View *view, const ElfSegment *segment) {
@@ -173,6 +201,7 @@ static bool describe_neighbour(const Modules *modules, View *view, const Neighbo
         !describe_library(&search->module, view, &link))
         return false;
     search->module.link = library->entry;
+    search->module.path_address = (uintptr_t)link.l_name;
     search->module.is_permanent = library->is_permanent;
     return view_string(view, (uintptr_t)link.l_name, search->path, sizeof search->path);
 }
@@ -205,6 +234,7 @@ static size_t add(Modules *modules, const ModuleSearch *search) {
     for (size_t index = modules_count(modules); index-- > 0;)
         if (is_reloaded_as(&modules->entries[index], search)) {
             modules->entries[index].link = search->module.link;
+            modules->entries[index].path_address = search->module.path_address;
             return index;
         }
     size_t size = strlen(search->path) + 1;

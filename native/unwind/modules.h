@@ -29,7 +29,7 @@ typedef struct {
     uintptr_t build_id_address;
     // Without a build id, the fingerprint is its first block and its path in the loader's entry.
     Digest first_block;
-    atomic_uintptr_t link;
+    atomic_uintptr_t link, path_address;
     struct FileTables *_Atomic tables; // null if it has none, or until its file is read
     bool is_file_read;
     const char *path; // as the loader has it: empty for the executable, and maybe relative
@@ -52,6 +52,9 @@ typedef struct {
 // Working space, kept off the stack of the sampled thread.
 typedef struct {
     Module module;
+    // These three are filled by one copy.
+    _Alignas(struct link_map) uint8_t first_block[BLOCK_SIZE];
+    struct link_map link;
     char path[PATH_MAX];
 } ModuleSearch;
 

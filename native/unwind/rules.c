@@ -11,7 +11,7 @@ enum { SMALLEST_START = 44 };
 typedef struct {
     RuleKind kind;
     uintptr_t function;
-    bool awaits_tables;
+    bool awaits_tables, is_from_eh_frame;
 } Finding;
 
 // On AArch64 the PLT pushes two words on its way to the loader, and glibc's table for the code that
@@ -46,8 +46,12 @@ static Finding decode(CfiMachine *machine, View *view, const Module *module, uin
     if (module->is_permanent) view_pin(view, (Range){module->start, module->end});
     const FileTables *tables = module->tables;
     Fde *fde = &machine->fde;
-    if (eh_frame_find(view, module->eh_frame_header, pc, fde)) return run_entry(machine, pc, rule);
-    Finding found = {RULE_ABSENT, pc, !tables};
+    if (eh_frame_find(view, module->eh_frame_header, pc, fde)) {
+        Finding found = run_entry(machine, pc, rule);
+        found.is_from_eh_frame = true;
+        return found;
+    }
+    Finding found = {RULE_ABSENT, pc, !tables, false};
     if (tables)
         found.kind = go_table_rule(&tables->go, view, module->bias, pc, &found.function, rule);
     if (found.kind != RULE_ABSENT || found.function != pc) return found;
@@ -59,8 +63,24 @@ static Finding decode(CfiMachine *machine, View *view, const Module *module, uin
     return found;
 }
 
-const CachedRule *rules_learn(RuleCache *cache, View *view, const Modules *modules, size_t index,
-                              uintptr_t pc) {
+static bool recall_row(const RuleCache *cache, size_t module, uintptr_t pc, CachedRule *rule) {
+    for (size_t row = 0; row < cache->row_count && row < KEPT_ROWS; row++)
+        if (range_has(cache->rows[row], pc) && cache->row_rules[row].module == module) {
+            *rule = cache->row_rules[row];
+            return true;
+        }
+    return false;
+}
+
+static void keep_row(RuleCache *cache, Range range, const CachedRule *rule) {
+    size_t row = cache->row_count++ % KEPT_ROWS;
+    cache->rows[row] = range;
+    cache->row_rules[row] = *rule;
+}
+
+// All but its `pc` and `offset`.
+static void look_up(RuleCache *cache, View *view, const Modules *modules, size_t index,
+                    uintptr_t pc, CachedRule *cached) {
     const Module *module = &modules->entries[index];
     Rule rule;
     CompactRule compact = {0};
@@ -70,18 +90,23 @@ const CachedRule *rules_learn(RuleCache *cache, View *view, const Modules *modul
     if (kind == RULE_FULL && compact_rule_make(&rule, &compact)) kind = RULE_COMPACT;
     bool precedes_function = kind == RULE_ABSENT && eh_frame_find(view, module->eh_frame_header,
                                                                   pc + 1, &cache->machine.fde);
+    *cached = (CachedRule){.compact = compact,
+                           .kind = kind,
+                           .is_permanent = module->is_permanent,
+                           .awaits_tables = found.awaits_tables,
+                           .precedes_function = precedes_function,
+                           .module = (uint16_t)index,
+                           .function = (uint32_t)(found.function - module->start)};
+    if (kind == RULE_COMPACT && found.is_from_eh_frame) keep_row(cache, cache->machine.row, cached);
+}
 
+const CachedRule *rules_learn(RuleCache *cache, View *view, const Modules *modules, size_t index,
+                              uintptr_t pc) {
     CachedRule *set = rules_set(cache, pc);
     if (set[0].pc != pc) set[1] = set[0];
-    set[0] = (CachedRule){.compact = compact,
-                          .kind = kind,
-                          .is_permanent = module->is_permanent,
-                          .awaits_tables = found.awaits_tables,
-                          .precedes_function = precedes_function,
-                          .module = (uint16_t)index,
-                          .offset = (uint32_t)(pc - module->start),
-                          .function = (uint32_t)(found.function - module->start),
-                          .pc = pc};
+    if (!recall_row(cache, index, pc, set)) look_up(cache, view, modules, index, pc, set);
+    set->offset = (uint32_t)(pc - modules->entries[index].start);
+    set->pc = pc;
     return set;
 }
 

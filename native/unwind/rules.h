@@ -17,7 +17,7 @@ typedef struct {
     uint64_t pc;
 } CachedRule;
 
-enum { RULE_SET_BITS = 12 };
+enum { RULE_SET_BITS = 12, KEPT_ROWS = 256 };
 
 // Zero is an empty cache.
 typedef struct {
@@ -27,6 +27,10 @@ typedef struct {
         size_t module;
         Rule rule;
     } full[64];
+    // A sample's first address is mostly new, but shares a compact rule with an earlier one.
+    size_t row_count;
+    Range rows[KEPT_ROWS];
+    CachedRule row_rules[KEPT_ROWS];
     _Alignas(16) CachedRule sets[1 << RULE_SET_BITS][2];
 } RuleCache;
 

@@ -14,7 +14,7 @@ typedef struct {
     bool is_in_handler;
 } WalkedThread;
 
-enum { STACK_SCRATCH_SIZE = 256 << 10 };
+enum { STACK_SCRATCH_SIZE = 328 << 10 };
 
 typedef struct {
     const Target *target;

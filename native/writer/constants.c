@@ -159,7 +159,7 @@ static NamedFrame name_other_frame(Recording *recording, const Frame *frame) {
 // Deep stacks are nearly all new, but their frames are not, and most kinds never change names.
 static void put_frame(Recording *recording, const Frame *frame, Bytes *stack) {
     NamedFrame once = {0}, *named = &once;
-    if (frame->origin != ORIGIN_GENERATED && frame->origin != ORIGIN_PYTHON) {
+    if (frame->origin != ORIGIN_GENERATED) {
         uint64_t hash =
             scramble(frame->function << 16 ^ frame->offset ^ (uint64_t)frame->module << 52);
         named = &recording->named_frames[hash % LENGTH(recording->named_frames)];

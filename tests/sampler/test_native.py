@@ -31,6 +31,19 @@ def test_unit(unit):
     run(build_with_sampler("units.c"), unit)
 
 
+@pytest.mark.parametrize(
+    "unit",
+    [
+        "foresees_what_the_same_thread_wanted_lately",
+        "foresees_the_rest_again_after_a_piece_is_unmapped",
+        "copies_are_never_stale",
+        "two_keys_share_a_set",
+    ],
+)
+def test_python_unit(unit):
+    run(build_with_sampler("python_units.c"), unit)
+
+
 def test_corrupt_symbol_tables():
     program = build("stacks.c", "-Wl,--build-id=none")
     address = re.search(r"^(\w+) T work$", run(need_program("nm"), program).stdout, re.MULTILINE)

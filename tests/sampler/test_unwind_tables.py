@@ -54,12 +54,15 @@ def test_every_rule_agrees_with_pyelftools(name):
     library = need(min(Path("/usr/lib/x86_64-linux-gnu").glob(name), default=None), name)
     expected = dict(rules_by_pyelftools(library))
     program = build_for(X86_64, "prints_rules.c", *walker_flags(X86_64))
-    addresses = "\n".join(f"{address:x}" for address in expected)
-    *lines, compact = run(program, "rules_of", library, input=addresses).stdout.splitlines()
-    found = dict(zip(expected, lines, strict=True))
-    assert [(hex(at), found[at], rule) for at, rule in expected.items() if found[at] != rule] == []
     assert len(expected) > 20_000
-    assert int(compact) > 0.95 * len(expected)
+    # A rule is remembered for its whole row, so each end of a row is crossed from within.
+    for addresses in ([*expected], [*reversed(expected)]):
+        text = "\n".join(f"{address:x}" for address in addresses)
+        *lines, compact = run(program, "rules_of", library, input=text).stdout.splitlines()
+        found = dict(zip(addresses, lines, strict=True))
+        wrong = [(hex(at), found[at], rule) for at, rule in expected.items() if found[at] != rule]
+        assert wrong == []
+        assert int(compact) > 0.95 * len(expected)
 
 
 def test_corrupt_and_truncated_files_give_short_stacks(tmp_path):

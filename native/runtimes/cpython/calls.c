@@ -25,9 +25,10 @@ static void flush(Calls *calls, Reader *reader) {
 // Returns whether it is an entry frame, and moves on to the one before.
 static bool read_frame(Calls *calls, Reader *reader, uintptr_t *address, uintptr_t anchor) {
     const Layout *layout = reader->layout;
-    uint8_t frame[LARGEST_FRAME];
-    size_t size = layout->frame_locals < sizeof frame ? layout->frame_locals : sizeof frame;
-    if (!view_read(reader->view, *address, frame, size)) {
+    uint8_t room[LARGEST_FRAME];
+    size_t size = layout->frame_locals < sizeof room ? layout->frame_locals : sizeof room;
+    const uint8_t *frame = habitual_bytes(reader, *address, size, room);
+    if (!frame) {
         calls->status = CALLS_BROKEN;
         return false;
     }
@@ -95,7 +96,7 @@ static void read_by_cframes(Calls *calls, Reader *reader, uintptr_t state, uintp
 // 3.10 has a cframe for each frame, but nothing links the two. The evaluator lists its cframe a
 // moment before its frame, and `throw` lists a generator's frame without evaluating it.
 static void pair_with_cframes(Calls *calls, const Reader *reader, size_t first, uintptr_t state) {
-    uintptr_t cframe = word_at(reader, state + reader->layout->thread_cframe);
+    uintptr_t cframe = habitual_word(reader, state + reader->layout->thread_cframe);
     ptrdiff_t surplus = 0; // of frames
     if (calls->status == CALLS_WHOLE) {
         surplus = (ptrdiff_t)(calls->count - first);
@@ -119,11 +120,12 @@ static void pair_with_cframes(Calls *calls, const Reader *reader, size_t first, 
 bool state_has_calls(const Reader *reader, uintptr_t state) {
     const Layout *layout = reader->layout;
     if (layout->thread_frame) {
-        uintptr_t frame = word_at(reader, state + layout->thread_frame);
+        uintptr_t frame = habitual_word(reader, state + layout->thread_frame);
         // From 3.15 on, the state holds a frame that is always there.
-        return frame && (layout->minor < 15 || word_at(reader, frame + layout->frame_previous));
+        return frame &&
+               (layout->minor < 15 || habitual_word(reader, frame + layout->frame_previous));
     }
-    uintptr_t cframe = word_at(reader, state + layout->thread_cframe);
+    uintptr_t cframe = habitual_word(reader, state + layout->thread_cframe);
     return cframe && !is_root_cframe(cframe, state);
 }
 
@@ -132,12 +134,12 @@ void calls_read(Calls *calls, Reader *reader, uintptr_t state, uintptr_t leaf_en
     size_t first = calls->count;
     if (calls->status != CALLS_WHOLE) return;
     if (layout->thread_frame) {
-        read_frames(calls, reader, word_at(reader, state + layout->thread_frame), 0, 0);
+        read_frames(calls, reader, habitual_word(reader, state + layout->thread_frame), 0, 0);
         flush(calls, reader);
         if (layout->minor == 10) pair_with_cframes(calls, reader, first, state);
         return;
     }
-    uintptr_t cframe = word_at(reader, state + layout->thread_cframe);
+    uintptr_t cframe = habitual_word(reader, state + layout->thread_cframe);
     read_by_cframes(calls, reader, state, cframe);
     flush(calls, reader);
     if (calls->status != CALLS_BROKEN || first || cframe >= leaf_end) return;
@@ -148,9 +150,13 @@ void calls_read(Calls *calls, Reader *reader, uintptr_t state, uintptr_t leaf_en
     flush(calls, reader);
 }
 
-bool calls_end_in_builtin(const Calls *calls, const Reader *reader) {
-    if (!calls->opcode_address) return false;
-    uint8_t opcode = byte_at(reader, calls->opcode_address);
+bool calls_end_in_builtin(const Calls *calls, Reader *reader) {
+    enum { NEARBY = 256 }; // where the next sample may well be
+    uintptr_t address = calls->opcode_address, offset = address % NEARBY;
+    const uint8_t *bytecode =
+        address ? habitual_bytes(reader, address - offset, NEARBY, reader->copies) : NULL;
+    if (!bytecode) return false;
+    uint8_t opcode = bytecode[offset];
     return reader->layout->calling_opcodes[opcode / 64] >> opcode % 64 & 1;
 }
 

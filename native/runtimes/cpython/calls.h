@@ -31,4 +31,4 @@ bool state_has_calls(const Reader *reader, uintptr_t state);
 void calls_read(Calls *calls, Reader *reader, uintptr_t state, uintptr_t leaf_end);
 
 // Whether the first one is at an instruction that calls something written in C.
-bool calls_end_in_builtin(const Calls *calls, const Reader *reader);
+bool calls_end_in_builtin(const Calls *calls, Reader *reader);

@@ -33,6 +33,7 @@ typedef struct {
     Reader reader;
     States states;
     Calls calls;
+    Foresight foresight;
     Call entries[];
 } Scratch;
 
@@ -108,6 +109,8 @@ static void read_calls(CPython *python, Stack *stack, const Build *build, uintpt
     reader->view = &stack->walker.view;
     reader->memo = &python->tables->memo;
     reader->texts = &python->tables->texts;
+    reader->foresight = &scratch->foresight;
+    foresight_begin(reader->foresight, reader->view->memory, stack->thread.tid);
 
     Calls *calls = &scratch->calls;
     calls->entries = scratch->entries;
@@ -165,7 +168,7 @@ static bool has_python_frame(const Frame *frames, size_t count) {
 }
 
 static void fold(const CPython *python, Stack *stack, size_t start, size_t end) {
-    const Scratch *scratch = scratch_of(stack);
+    Scratch *scratch = scratch_of(stack);
     if (!has_python_frame(stack->frames + start, stack->count - start)) return;
     size_t kept = count_builtin_frames(stack->frames + start, end - start, python->roles);
     if (kept && calls_end_in_builtin(&scratch->calls, &scratch->reader)) start += kept;

@@ -6,13 +6,15 @@
 
 #include "sampler/digest.h"
 
-enum { MEMO_SIZE = 1 << 14 };
+enum { MEMO_SETS = 1 << 13 };
 
-// Zero is empty.
 typedef struct {
-    struct {
-        _Atomic uint64_t value, check;
-    } entries[MEMO_SIZE];
+    _Atomic uint64_t value, check;
+} MemoEntry;
+
+// Zero is empty. A set has two entries, or two frames of one stack could keep evicting each other.
+typedef struct {
+    MemoEntry sets[MEMO_SETS][2];
 } Memo;
 
 typedef enum {
@@ -29,16 +31,27 @@ static inline uint64_t memo_key(MemoTopic topic, uint64_t first, uint64_t second
 }
 
 static inline void memo_prefetch(const Memo *memo, uint64_t key) {
-    __builtin_prefetch(&memo->entries[key % MEMO_SIZE]);
+    __builtin_prefetch(memo->sets[key % MEMO_SETS]);
+}
+
+static inline uint64_t memo_entry_get(const MemoEntry *entry, uint64_t key) {
+    uint64_t value = entry->value;
+    return (entry->check ^ scramble(value)) == key ? value : 0;
 }
 
 // Zero if it is not known.
 static inline uint64_t memo_get(const Memo *memo, uint64_t key) {
-    uint64_t value = memo->entries[key % MEMO_SIZE].value;
-    return (memo->entries[key % MEMO_SIZE].check ^ scramble(value)) == key ? value : 0;
+    const MemoEntry *set = memo->sets[key % MEMO_SETS];
+    uint64_t value = memo_entry_get(&set[0], key);
+    return value ? value : memo_entry_get(&set[1], key);
 }
 
 static inline void memo_put(Memo *memo, uint64_t key, uint64_t value) {
-    memo->entries[key % MEMO_SIZE].value = value;
-    memo->entries[key % MEMO_SIZE].check = key ^ scramble(value);
+    MemoEntry *set = memo->sets[key % MEMO_SETS];
+    if (!memo_entry_get(&set[0], key)) {
+        set[1].value = set[0].value;
+        set[1].check = set[0].check;
+    }
+    set[0].value = value;
+    set[0].check = key ^ scramble(value);
 }

@@ -4,10 +4,10 @@
 #pragma once
 
 #include "runtimes/cpython/build.h"
-#include "runtimes/cpython/scatter.h"
+#include "runtimes/cpython/foresight.h"
 #include "runtimes/cpython/texts.h"
 
-enum { PIECE_SIZE = 128 };
+enum { MOST_PIECES = 64, PIECE_SIZE = 128 };
 // In the state of a string, after `string_kind_shift`.
 enum { STRING_KIND = 7, STRING_IS_COMPACT = 8, STRING_IS_ASCII = 16 };
 
@@ -18,6 +18,7 @@ typedef struct {
     View *view;
     Memo *memo;
     Texts *texts;
+    Foresight *foresight; // only for reading a thread's calls
     // Working space, kept off the stack of the sampled thread.
     struct iovec pieces[MOST_PIECES];
     uint8_t copies[MOST_PIECES * PIECE_SIZE];
@@ -50,6 +51,18 @@ static inline int32_t int_in(const uint8_t *copy, size_t offset) {
     int32_t number;
     memcpy(&number, copy + offset, sizeof number);
     return number;
+}
+
+// These two are for what the thread's next walk will probably want too.
+static inline const uint8_t *habitual_bytes(const Reader *reader, uintptr_t address, size_t size,
+                                            uint8_t *room) {
+    const uint8_t *copy = foresight_take(reader->foresight, address, size);
+    return copy ? copy : view_read(reader->view, address, room, size) ? room : NULL;
+}
+
+static inline uintptr_t habitual_word(const Reader *reader, uintptr_t address) {
+    const uint8_t *copy = foresight_take(reader->foresight, address, sizeof(uintptr_t));
+    return copy ? word_in(copy, 0) : word_at(reader, address);
 }
 
 static inline uintptr_t type_of(const Reader *reader, uintptr_t object) {

@@ -8,12 +8,17 @@
 
 enum { CODE_UNIT = 2, NAME_SIZE = TEXT_SIZE / 4 };
 
-static const uint8_t *code_of(const Reader *reader, const Inquiries *batch, size_t index) {
-    return batch->codes + index * reader->layout->code_end;
-}
-
 static bool is_code(const Reader *reader, const uint8_t *code) {
     return word_in(code, reader->layout->object_type) == reader->build->code_type;
+}
+
+static uint64_t fingerprint_of(const Layout *layout, const Inquiry *inquiry, const uint8_t *code) {
+    uint64_t version = layout->code_version ? (uint32_t)int_in(code, layout->code_version) : 0;
+    uint32_t first_line = (uint32_t)int_in(code, layout->code_first_line);
+    Digest digest = digest_pair((Digest){0}, inquiry->code, inquiry->globals);
+    digest =
+        digest_pair(digest, word_in(code, layout->code_name), word_in(code, layout->code_file));
+    return digest_pair(digest, word_in(code, layout->code_lines), version << 32 | first_line).high;
 }
 
 static void read_codes(Reader *reader, Inquiries *batch) {
@@ -21,20 +26,11 @@ static void read_codes(Reader *reader, Inquiries *batch) {
     for (size_t index = 0; index < batch->count; index++)
         reader->pieces[index] =
             (struct iovec){(void *)batch->entries[index].code, layout->code_end};
-    scatter_read(reader->view->memory, reader->pieces, batch->count, batch->codes);
-    for (size_t index = 0; index < batch->count; index++) {
-        const uint8_t *code = code_of(reader, batch, index);
-        uintptr_t marks[] = {
-            batch->entries[index].code,
-            batch->entries[index].globals,
-            word_in(code, layout->code_name),
-            word_in(code, layout->code_file),
-            word_in(code, layout->code_lines),
-            (uintptr_t)int_in(code, layout->code_first_line),
-            layout->code_version ? (uintptr_t)int_in(code, layout->code_version) : 0,
-        };
-        batch->fingerprints[index] = digest_bytes((Digest){0}, marks, sizeof marks).high;
-    }
+    foresight_gather(reader->foresight, reader->view->memory, reader->pieces, batch->count,
+                     batch->room_for_codes, batch->codes);
+    for (size_t index = 0; index < batch->count; index++)
+        batch->fingerprints[index] =
+            fingerprint_of(layout, &batch->entries[index], batch->codes[index]);
 }
 
 // As much as is sure to be readable, if the string is.
@@ -44,26 +40,34 @@ static struct iovec string_piece(const Layout *layout, uintptr_t string) {
     return (struct iovec){(void *)string, size < PIECE_SIZE ? size : PIECE_SIZE};
 }
 
+static uint64_t add_string(const Layout *layout, uint64_t fingerprint, uintptr_t string,
+                           const uint8_t *copy) {
+    size_t length = word_in(copy, layout->string_length), header = layout->string_ascii_data;
+    size_t room = string_piece(layout, string).iov_len - header;
+    uint32_t state = (uint32_t)int_in(copy, layout->string_state) >> layout->string_kind_shift;
+    size_t size = length * (state & STRING_KIND);
+    if (!(state & STRING_IS_ASCII)) size += layout->string_data - header;
+    Digest digest = {fingerprint, length};
+    return digest_bytes(digest, copy + header, size < room ? size : room).high;
+}
+
 // From 3.12 on, code has a serial number. Before, its names may be all that differs.
 static void add_names_to_fingerprints(Reader *reader, Inquiries *batch) {
     const Layout *layout = reader->layout;
-    for (size_t index = 0; index < batch->count; index++) {
-        const uint8_t *code = code_of(reader, batch, index);
-        reader->pieces[2 * index] = string_piece(layout, word_in(code, layout->code_name));
-        reader->pieces[2 * index + 1] = string_piece(layout, word_in(code, layout->code_file));
-    }
-    scatter_read(reader->view->memory, reader->pieces, 2 * batch->count, reader->copies);
-    const uint8_t *copy = reader->copies;
-    for (size_t piece = 0; piece < 2 * batch->count; copy += reader->pieces[piece++].iov_len) {
-        size_t length = word_in(copy, layout->string_length), header = layout->string_ascii_data;
-        size_t room = reader->pieces[piece].iov_len - header;
-        uint32_t state = (uint32_t)int_in(copy, layout->string_state) >> layout->string_kind_shift;
-        size_t size = length * (state & STRING_KIND);
-        if (!(state & STRING_IS_ASCII)) size += layout->string_data - header;
-        uint64_t *fingerprint = &batch->fingerprints[piece / 2];
-        Digest digest = {*fingerprint, length};
-        *fingerprint = digest_bytes(digest, copy + header, size < room ? size : room).high;
-    }
+    // The files come together, since neighbours mostly share theirs.
+    const uint32_t fields[] = {layout->code_name, layout->code_file};
+    struct iovec *piece = reader->pieces;
+    for (size_t field = 0; field < LENGTH(fields); field++)
+        for (size_t index = 0; index < batch->count; index++)
+            *piece++ = string_piece(layout, word_in(batch->codes[index], fields[field]));
+    foresight_gather(reader->foresight, reader->view->memory, reader->pieces, 2 * batch->count,
+                     reader->copies, batch->names);
+    const uint8_t **copy = batch->names;
+    for (size_t field = 0; field < LENGTH(fields); field++)
+        for (size_t index = 0; index < batch->count; index++)
+            batch->fingerprints[index] =
+                add_string(layout, batch->fingerprints[index],
+                           word_in(batch->codes[index], fields[field]), *copy++);
 }
 
 static TextId name_function(Reader *reader, const Inquiry *inquiry, const uint8_t *code) {
@@ -143,7 +147,7 @@ void find_places(Reader *reader, Inquiries *batch) {
     for (size_t index = 0; index < batch->count; index++) {
         Inquiry *inquiry = &batch->entries[index];
         inquiry->status =
-            find_place(reader, inquiry, code_of(reader, batch, index), batch->fingerprints[index]);
+            find_place(reader, inquiry, batch->codes[index], batch->fingerprints[index]);
     }
 }
 

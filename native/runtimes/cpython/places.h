@@ -35,7 +35,8 @@ typedef struct {
     size_t count;
     Inquiry entries[BATCH_SIZE];
     uint64_t fingerprints[BATCH_SIZE];
-    uint8_t codes[BATCH_SIZE * LARGEST_CODE];
+    const uint8_t *codes[BATCH_SIZE], *names[2 * BATCH_SIZE]; // copies
+    uint8_t room_for_codes[BATCH_SIZE * LARGEST_CODE];
 } Inquiries;
 
 void find_places(Reader *reader, Inquiries *batch);

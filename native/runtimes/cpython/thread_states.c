@@ -19,19 +19,20 @@ enum { PTHREAD_TID = 26 * WORD };
 
 // Newer states hold the kernel's id too, but in some releases it is stale after a fork.
 static bool is_running_on(const Reader *reader, uintptr_t state, const WalkedThread *thread) {
-    uintptr_t id = word_at(reader, state + reader->layout->thread_id);
+    uintptr_t id = habitual_word(reader, state + reader->layout->thread_id);
     bool is_its = thread->context ? id == (uintptr_t)pthread_self()
                                   : id && int_at(reader, id + PTHREAD_TID) == thread->tid;
     return is_its && state_has_calls(reader, state);
 }
 
 static uintptr_t newest_interpreter(const Reader *reader) {
-    return word_at(reader, reader->build->runtime.start + reader->layout->runtime_interpreters);
+    return habitual_word(reader,
+                         reader->build->runtime.start + reader->layout->runtime_interpreters);
 }
 
 static uintptr_t main_interpreter(const Reader *reader) {
-    return word_at(reader,
-                   reader->build->runtime.start + reader->layout->runtime_interpreters + WORD);
+    return habitual_word(reader, reader->build->runtime.start +
+                                     reader->layout->runtime_interpreters + WORD);
 }
 
 static void search(const Reader *reader, const WalkedThread *thread, States *states) {

@@ -5,7 +5,9 @@
 
 #include "unwind/memory.h"
 
-enum { MOST_PIECES = 64 };
+// As much as one system call can copy, which is nothing from another process. Returns its size.
+size_t scatter_at_once(const Memory *memory, const struct iovec *pieces, size_t count,
+                       uint8_t *out);
 
 // Puts the pieces one after the other. One that is unreadable comes out as zeros.
 void scatter_read(const Memory *memory, const struct iovec *pieces, size_t count, uint8_t *out);

@@ -1,7 +1,7 @@
 #include "sampler/platform.h"
 #if HAS_SAMPLER
 
-#include "runtimes/cpython/scatter.h"
+#include "unwind/scatter.h"
 
 #include <errno.h>
 
@@ -11,9 +11,10 @@ enum { CACHE_LINE = 64 };
 
 // The kernel pins pages for each piece on the far side of a call, and only copies those on the near
 // side. So this process writes the pieces to itself: many times cheaper, and as safe from faults.
-static size_t copy_own(const struct iovec *pieces, size_t count, uint8_t *out) {
+size_t scatter_at_once(const Memory *memory, const struct iovec *pieces, size_t count,
+                       uint8_t *out) {
     static atomic_bool is_denied;
-    if (is_denied) return 0;
+    if (!count || is_denied || memory->read != own_memory(0).read || memory->handle) return 0;
     struct iovec whole = {out, 0};
     for (const struct iovec *piece = pieces; piece < pieces + count; piece++) {
         whole.iov_len += piece->iov_len;
@@ -29,8 +30,7 @@ static size_t copy_own(const struct iovec *pieces, size_t count, uint8_t *out) {
 }
 
 void scatter_read(const Memory *memory, const struct iovec *pieces, size_t count, uint8_t *out) {
-    bool is_own = memory->read == own_memory(0).read && !memory->handle;
-    size_t copied = is_own && count > 1 ? copy_own(pieces, count, out) : 0, at = 0;
+    size_t copied = count > 1 ? scatter_at_once(memory, pieces, count, out) : 0, at = 0;
     for (const struct iovec *piece = pieces; piece < pieces + count; at += piece++->iov_len)
         if (at + piece->iov_len > copied &&
             !memory_read(memory, (uintptr_t)piece->iov_base, out + at, piece->iov_len))
