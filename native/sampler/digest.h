@@ -25,9 +25,25 @@ static inline Digest digest_number(Digest digest, uint64_t number) {
     return digest_pair(digest, number, number);
 }
 
+enum { DIGEST_LANES = 4, DIGEST_STRIDE = DIGEST_LANES * sizeof(Digest) };
+
+// The CPU works on the lanes at once. The size is a multiple of the stride.
+static inline Digest digest_in_lanes(Digest digest, const char *bytes, size_t size) {
+    Digest lanes[DIGEST_LANES] = {0};
+    for (uint64_t pairs[DIGEST_LANES][2]; size; size -= sizeof pairs, bytes += sizeof pairs) {
+        memcpy(pairs, bytes, sizeof pairs);
+        for (size_t lane = 0; lane < DIGEST_LANES; lane++)
+            lanes[lane] = digest_pair(lanes[lane], pairs[lane][0], pairs[lane][1]);
+    }
+    for (size_t lane = 0; lane < DIGEST_LANES; lane++)
+        digest = digest_pair(digest, lanes[lane].low, lanes[lane].high);
+    return digest;
+}
+
 static inline Digest digest_bytes(Digest digest, const void *bytes, size_t size) {
     uint64_t word;
-    size_t at = 0;
+    size_t at = size > (size_t)4 * DIGEST_STRIDE ? size - size % DIGEST_STRIDE : 0;
+    if (at) digest = digest_in_lanes(digest, bytes, at);
     // Two words at a time, since each step waits for the one before.
     for (uint64_t pair[2]; at + sizeof pair <= size; at += sizeof pair) {
         memcpy(pair, (const char *)bytes + at, sizeof pair);

@@ -8,7 +8,8 @@
 #include "sampler/kernel.h"
 #include "sampler/platform.h"
 
-enum { HANDLER_STACK_SIZE = 2816, SMALLEST_PAGE = 4096 };
+// A test holds the deepest path of calls to this size.
+enum { HANDLER_STACK_SIZE = 3840, SMALLEST_PAGE = 4096 };
 
 // Whether the stack goes on for `size` bytes, at most a page, below `here`. Changes errno.
 static inline bool stack_reaches(uintptr_t here, size_t size) {

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <sys/uio.h>
 
 #include "sampler/kernel.h"
 #include "unwind/own_stack.h"
@@ -28,18 +27,25 @@ static bool probe_and_copy(uintptr_t address, uint8_t *out, size_t size) {
     return true;
 }
 
-static bool read_own(const Memory *memory, uintptr_t address, void *out, size_t size) {
+static bool read_own_pieces(const struct iovec *pieces, size_t count, uint8_t *out) {
     static atomic_bool denied;
-    address += memory->handle;
     if (!denied) {
-        struct iovec to = {out, size}, from = {(void *)address, size};
+        struct iovec to = {out, 0};
+        for (size_t index = 0; index < count; index++) to.iov_len += pieces[index].iov_len;
         // The pid will not do once the main thread has ended.
-        long copied = syscall(SYS_process_vm_readv, (long)current_tid(), &to, 1L, &from, 1L, 0L);
+        long copied =
+            syscall(SYS_process_vm_readv, (long)current_tid(), &to, 1L, pieces, count, 0L);
         if (copied >= 0 || (errno != EPERM && errno != ENOSYS && errno != EACCES))
-            return (size_t)copied == size;
+            return (size_t)copied == to.iov_len;
         denied = true;
     }
-    return probe_and_copy(address, out, size);
+    for (const struct iovec *piece = pieces; piece < pieces + count; out += piece++->iov_len)
+        if (!probe_and_copy((uintptr_t)piece->iov_base, out, piece->iov_len)) return false;
+    return true;
+}
+
+static bool read_own(const Memory *memory, uintptr_t address, void *out, size_t size) {
+    return read_own_pieces(&(struct iovec){(void *)(address + memory->handle), size}, 1, out);
 }
 
 Memory own_memory(uintptr_t base) {
@@ -48,6 +54,14 @@ Memory own_memory(uintptr_t base) {
 
 static bool is_this_process(const Memory *memory) {
     return memory->read == read_own && !memory->handle;
+}
+
+bool memory_read_pieces(const Memory *memory, const struct iovec *pieces, size_t count,
+                        uint8_t *out) {
+    if (is_this_process(memory)) return read_own_pieces(pieces, count, out);
+    for (const struct iovec *piece = pieces; piece < pieces + count; out += piece++->iov_len)
+        if (!memory_read(memory, (uintptr_t)piece->iov_base, out, piece->iov_len)) return false;
+    return true;
 }
 
 bool memory_holds(const Memory *memory, uintptr_t address, uint32_t value) {

@@ -7,6 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/uio.h>
 
 // An address space, or a file whose offsets serve as addresses.
 typedef struct Memory {
@@ -21,6 +22,10 @@ Memory file_memory(int fd);
 static inline bool memory_read(const Memory *memory, uintptr_t address, void *out, size_t size) {
     return memory->read(memory, address, out, size);
 }
+
+// Puts them one after the other. In this process it takes one system call.
+bool memory_read_pieces(const Memory *memory, const struct iovec *pieces, size_t count,
+                        uint8_t *out);
 
 // Whether an aligned word is readable and has this value. In this process, far quicker than a read.
 bool memory_holds(const Memory *memory, uintptr_t address, uint32_t value);

@@ -4,21 +4,12 @@
 #include "unwind/modules.h"
 
 #include "unwind/cpu.h"
-#include "unwind/scatter.h"
 
 // The loader's lists can change, and so form a loop, while they are read.
 enum { MOST_LINKS = 8192, MOST_DYNAMIC_ENTRIES = 1024 };
 
-// In several lanes, which the CPU works on at once.
 static Digest digest_block(const uint8_t *block) {
-    Digest lanes[4] = {0};
-    uint64_t pairs[LENGTH(lanes)][2];
-    for (size_t at = 0; at < BLOCK_SIZE; at += sizeof pairs) {
-        memcpy(pairs, block + at, sizeof pairs);
-        for (size_t lane = 0; lane < LENGTH(lanes); lane++)
-            lanes[lane] = digest_pair(lanes[lane], pairs[lane][0], pairs[lane][1]);
-    }
-    return digest_bytes((Digest){0}, lanes, sizeof lanes);
+    return digest_bytes((Digest){0}, block, BLOCK_SIZE);
 }
 
 static bool read_fingerprint(View *view, const Module *module, Digest *digest) {
@@ -27,26 +18,19 @@ static bool read_fingerprint(View *view, const Module *module, Digest *digest) {
     return block;
 }
 
-static bool is_still_listed(const Module *module, View *view, ModuleSearch *search) {
+static bool has_fingerprint(const Module *module, const Memory *memory, ModuleSearch *search) {
     struct link_map link;
-    return VIEW_READ(view, module->link, &link) && link.l_addr == module->bias &&
-           view_string(view, (uintptr_t)link.l_name, search->path, sizeof search->path) &&
-           strcmp(search->path, module->path) == 0;
-}
-
-// Takes one system call for the usual three. False settles nothing.
-static bool is_just_as_found(const Module *module, const Memory *memory, ModuleSearch *search) {
-    uintptr_t path = module->path_address;
+    char *path = (char *)module->path_address;
     size_t path_size = strlen(module->path) + 1;
     const struct iovec pieces[] = {{(void *)module->start, BLOCK_SIZE},
-                                   {(void *)module->link, sizeof search->link},
-                                   {(void *)path, path_size}};
-    uint8_t *out = (uint8_t *)search + offsetof(ModuleSearch, first_block);
-    return scatter_at_once(memory, pieces, LENGTH(pieces), out) ==
-               BLOCK_SIZE + sizeof search->link + path_size &&
-           search->link.l_addr == module->bias && (uintptr_t)search->link.l_name == path &&
-           memcmp(search->path, module->path, path_size) == 0 &&
-           digests_equal(digest_block(search->first_block), module->first_block);
+                                   {(void *)module->link, sizeof link},
+                                   {path, path_size}};
+    const uint8_t *copy = search->fingerprint;
+    if (!memory_read_pieces(memory, pieces, LENGTH(pieces), search->fingerprint)) return false;
+    memcpy(&link, copy + BLOCK_SIZE, sizeof link);
+    return link.l_addr == module->bias && link.l_name == path &&
+           memcmp(copy + BLOCK_SIZE + sizeof link, module->path, path_size) == 0 &&
+           digests_equal(digest_block(copy), module->first_block);
 }
 
 // Of an id as long as a hash, one word tells as much as is needed.
@@ -64,11 +48,8 @@ static bool has_build_id(const Module *module, const Memory *memory) {
 
 bool module_is_loaded(const Module *module, View *view, ModuleSearch *search) {
     if (module->is_permanent) return true;
-    if (module->build_id.size) return has_build_id(module, view->memory);
-    if (is_just_as_found(module, view->memory, search)) return true;
-    Digest digest;
-    return read_fingerprint(view, module, &digest) && digests_equal(digest, module->first_block) &&
-           is_still_listed(module, view, search);
+    return module->build_id.size ? has_build_id(module, view->memory)
+                                 : has_fingerprint(module, view->memory, search);
 }
 
 bool module_starts_as(const Module *module, const Memory *file) {

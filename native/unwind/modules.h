@@ -52,10 +52,8 @@ typedef struct {
 // Working space, kept off the stack of the sampled thread.
 typedef struct {
     Module module;
-    // These three are filled by one copy.
-    _Alignas(struct link_map) uint8_t first_block[BLOCK_SIZE];
-    struct link_map link;
     char path[PATH_MAX];
+    uint8_t fingerprint[BLOCK_SIZE + sizeof(struct link_map) + PATH_MAX];
 } ModuleSearch;
 
 // The index of the module whose code holds `pc`, or NO_MODULE.

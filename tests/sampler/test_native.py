@@ -38,10 +38,11 @@ def test_unit(unit):
         "foresees_the_rest_again_after_a_piece_is_unmapped",
         "copies_are_never_stale",
         "two_keys_share_a_set",
+        "a_digest_tells_every_byte_by_its_place",
     ],
 )
-def test_python_unit(unit):
-    run(build_with_sampler("python_units.c"), unit)
+def test_cache(unit):
+    run(build_with_sampler("caches.c"), unit)
 
 
 def test_corrupt_symbol_tables():

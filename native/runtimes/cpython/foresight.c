@@ -31,8 +31,7 @@ void foresight_begin(Foresight *foresight, const Memory *memory, pid_t tid) {
         foresight->offsets[count] = (uint16_t)offset;
         offset += habits->pieces[count].iov_len;
     }
-    // The copy stopped at one that is unreadable. Those after it are noted again as they are
-    // missed.
+    // If one was unreadable, those after it are noted again as they are missed.
     habits->count = foresight->copied = count;
     habits->size = offset;
     foresight->latest = foresight->vain_searches = 0;

@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "unwind/scatter.h"
+#include "runtimes/cpython/scatter.h"
 
 enum { MOST_FORESEEN = 256, MOST_FORESEEN_BYTES = 32 << 10, FORESEEN_THREADS = 8 };
 
@@ -29,8 +29,7 @@ typedef struct {
 
 void foresight_begin(Foresight *foresight, const Memory *memory, pid_t tid);
 
-// The copy, or null if the piece was not foreseen. Then the next walk foresees it, if there is
-// room.
+// The copy, or null if the piece was not foreseen. Then the next walk foresees it, if it has room.
 const uint8_t *foresight_take(Foresight *foresight, uintptr_t address, size_t size);
 
 // Tells where a copy of each piece is: those that were not foreseen are read into `room`, which

@@ -7,7 +7,7 @@
 #include "runtimes/cpython/foresight.h"
 #include "runtimes/cpython/texts.h"
 
-enum { MOST_PIECES = 64, PIECE_SIZE = 128 };
+enum { PIECE_SIZE = 128 };
 // In the state of a string, after `string_kind_shift`.
 enum { STRING_KIND = 7, STRING_IS_COMPACT = 8, STRING_IS_ASCII = 16 };
 

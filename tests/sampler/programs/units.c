@@ -177,6 +177,9 @@ SCENARIO(guarded_reads) {
     Memory own = own_memory(0);
     CHECK(memory_read(&own, (uintptr_t)pages + 4080, out, 16));
     CHECK(!memory_read(&own, (uintptr_t)pages + 4081, out, 16));
+    struct iovec pieces[] = {{"ab", 2}, {"cd", 3}, {pages + 4095, 2}};
+    CHECK(memory_read_pieces(&own, pieces, 2, (uint8_t *)out) && strcmp(out, "abcd") == 0);
+    CHECK(!memory_read_pieces(&own, pieces, 3, (uint8_t *)out));
     CHECK(memory_holds(&own, (uintptr_t)pages, 0) && !memory_holds(&own, (uintptr_t)pages, 1));
     CHECK(!memory_holds(&own, (uintptr_t)pages + 4096, 0));
     CHECK(!memory_read(&own, 0, out, 16) && !memory_read(&own, UINTPTR_MAX - 7, out, 16));

@@ -1,7 +1,7 @@
 #include "sampler/platform.h"
 #if HAS_SAMPLER
 
-#include "unwind/scatter.h"
+#include "runtimes/cpython/scatter.h"
 
 #include <errno.h>
 

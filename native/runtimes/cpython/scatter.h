@@ -5,6 +5,8 @@
 
 #include "unwind/memory.h"
 
+enum { MOST_PIECES = 64 };
+
 // As much as one system call can copy, which is nothing from another process. Returns its size.
 size_t scatter_at_once(const Memory *memory, const struct iovec *pieces, size_t count,
                        uint8_t *out);

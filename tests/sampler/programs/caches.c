@@ -1,4 +1,4 @@
-// Unit tests of the caches that Python stacks are read through, run under the sanitizers.
+// Unit tests of the caches that stacks go through, run under the sanitizers.
 #include "scenario.h"
 
 #include <sys/mman.h>
@@ -95,4 +95,20 @@ SCENARIO(two_keys_share_a_set) {
     CHECK(memo_get(&memo, first) == 4 && memo_get(&memo, second) == 3);
     memo_put(&memo, third, 5);
     CHECK(memo_get(&memo, first) == 4 && !memo_get(&memo, second) && memo_get(&memo, third) == 5);
+}
+
+SCENARIO(a_digest_tells_every_byte_by_its_place) {
+    static uint8_t bytes[600];
+    for (size_t size = 1; size <= sizeof bytes; size += 7) {
+        Digest plain = digest_bytes((Digest){0}, bytes, size);
+        CHECK(digest_bytes((Digest){.low = 1}, bytes, size).high != plain.high);
+        uint64_t seen[sizeof bytes];
+        for (size_t at = 0; at < size; at++) {
+            bytes[at] = 1;
+            seen[at] = digest_bytes((Digest){0}, bytes, size).high;
+            bytes[at] = 0;
+            CHECK(seen[at] != plain.high);
+            for (size_t earlier = 0; earlier < at; earlier++) CHECK(seen[earlier] != seen[at]);
+        }
+    }
 }
