@@ -9,27 +9,20 @@ import re
 import resource
 import signal
 import time
-import zipfile
 from collections import Counter
-from functools import cache
 from math import exp, log, sqrt
 from statistics import mean, median, stdev
+
+from peer import peer_library
 
 from jfrtool.recorder.library import find_library
 from support import jvms
 from support.command import collapsed
-from support.peers import TOOLS
 from support.sampling import Recorded, new_path, run
 
 # Student's t for a 95% interval, by the number of runs.
 T_95 = {3: 4.303, 20: 2.093}
 PACKAGES = "com.", "java.", "javax.", "jdk.", "sun.", "Compile."
-
-
-@cache
-def peer_library():
-    with zipfile.ZipFile(next(TOOLS.glob("async-profiler-*.jar"))) as jar:
-        return jar.extract("linux-x64/libasyncProfiler.so", new_path("peer"))
 
 
 def ours(path, interval, seconds=None):

@@ -4,79 +4,89 @@ Run: PYTHONPATH=tests python benchmarks/python_overhead.py [--short]
 """
 
 import os
-import random
-import re
-import subprocess
 import sys
-from bisect import bisect
-from math import exp, log, sqrt
+from math import sqrt
 from pathlib import Path
 from statistics import mean, median, stdev
+
+from peer import peer_preloaded
+from turns import T_95, change, figures_after_turns, read_figures
 
 from support.command import JFRTOOL
 from support.pythons import VERSIONS, python
 from support.requirements import need_program
-from support.sampling import new_path, record
+from support.sampling import new_path, preloaded, run
 
 LOAD = Path(__file__).absolute().with_name("python_load.py")
 IS_SHORT = "--short" in sys.argv
-ROUNDS, T_95 = (3, 4.303) if IS_SHORT else (20, 2.093)
+PAIRS, STEADY_ROUNDS = (3, 1) if IS_SHORT else (20, 3)
 RATES_HZ = 100, 1000
-LONGEST_HOLD_UP_NS = 500_000  # a longer one is another process taking the core
+WATCH_TURNS, WATCH_SECONDS = 15, 0.04
+WORK_TURNS, WORK_ROUNDS = 100, 16
 
 
-def time_per_sample(version, rate_hz):
-    """A sample's time stamp lies in the gap that it left in the program's clock readings."""
-    seconds = 1 if IS_SHORT else 4 if rate_hz == 100 else 2
-    recorded = record(python(version), LOAD, "gaps", seconds, flags=("-i", f"{1000 // rate_hz}ms"))
-    lines = recorded.done.stdout.splitlines()
-    (first, last, once_ns, writer_ns), *gaps = (tuple(map(int, each.split())) for each in lines)
-    instants = {each.startTime for each in recorded.recording.events("jdk.ExecutionSample")}
-    instants = {instant for instant in instants if first <= instant <= last}
-    around = ((gaps[bisect(gaps, (instant, 0)) - 1], instant) for instant in instants)
-    matched = [end - start for (start, end), instant in around if start <= instant <= end]
-    held_us = [ns / 1000 for ns in matched if ns < LONGEST_HOLD_UP_NS]
-    writer_us = writer_ns / 1000 / len(instants)
-    print(
-        f"{version:5} at {rate_hz:4} Hz: delivery and handler {mean(held_us):.1f} us "
-        f"(median {median(held_us):.1f}; {len(held_us)} of {len(instants)} samples), "
-        f"writer {writer_us:.1f} us; x rate = {(mean(held_us) + writer_us) * rate_hz / 1e6:.2%}; "
-        f"writer at the start {once_ns / 1e6:.0f} ms"
-    )
+def sampled_at(hz):
+    return preloaded(new_path("rec.jfr"), interval_ms=1000 // hz) if hz else os.environ
 
 
-def profilers():
+def shares_held_up(seed):
+    """Of each one's time. Short turns let all meet the same machine, whose speed drifts."""
+    subjects = [(version, hz) for version in VERSIONS for hz in (0, *RATES_HZ)]
+    launches = [((python(v), LOAD, "watch", WATCH_SECONDS), sampled_at(hz)) for v, hz in subjects]
+    figures = figures_after_turns(launches, WATCH_TURNS, seed)
+    return {s: each["gaps"] / each["own"] for s, each in zip(subjects, figures, strict=True)}
+
+
+def writer_share_and_start_ns(version, hz):
+    command = python(version), LOAD, "steady", 2
+    runs = [read_figures(run(*command, env=sampled_at(hz)).stdout) for _ in range(STEADY_ROUNDS)]
+    share = median(each["helpers"] / each["own"] for each in runs)
+    return share, median(each["at_start"] for each in runs)
+
+
+def time_per_sample():
+    launches = [shares_held_up(seed) for seed in range(PAIRS)]
+    for version in VERSIONS:
+        for hz in RATES_HZ:
+            held = [each[version, hz] - each[version, 0] for each in launches]
+            writer, start_ns = writer_share_and_start_ns(version, hz)
+            margin = T_95[PAIRS] * stdev(held) / sqrt(PAIRS)
+            print(
+                f"{version:5} at {hz:4} Hz: {mean(held) * 1e6 / hz:.1f} us in the thread + "
+                f"{writer * 1e6 / hz:.1f} us in the writer = {mean(held) + writer:.2%} "
+                f"(95%: within {margin:.2%}); writer at the start {start_ns / 1e6:.0f} ms"
+            )
+
+
+def profilers(hz):
+    """For each, what comes before the command, and the environment."""
     output = new_path("profile")
-    for hz in RATES_HZ:
-        spy = [need_program("py-spy"), "record", "-f", "raw", "-o", output, "-r", hz]
-        yield f"jfrtool, {hz} Hz", [JFRTOOL, "record", "-o", output, "-i", f"{1000 // hz}ms", "--"]
-        yield f"py-spy, {hz} Hz", [*spy, "--"]
-        yield f"py-spy --native, {hz} Hz", [*spy, "--native", "--"]
+    record = JFRTOOL, "record", "-o", new_path("rec.jfr"), "-i", f"{1000 // hz}ms"
+    spy = need_program("py-spy"), "record", "-f", "raw", "-o", output, "-r", hz
+    return {
+        "jfrtool": ((*record, "--"), os.environ),
+        "jfrtool -e cpu-clock": ((*record, "-e", "cpu-clock", "--"), os.environ),
+        "async-profiler": ((), peer_preloaded(output, hz)),
+        "py-spy": ((*spy, "--"), os.environ),
+        "py-spy --native": ((*spy, "--native", "--"), os.environ),
+    }
 
 
 def slowdowns(version):
     """The program times its own job, so no profiler is charged for starting or for its report."""
-    prefixes = {"alone": [], **dict(profilers())}
-    seconds = {name: [] for name in prefixes}
-    shuffler = random.Random(0)
-    for _ in range(ROUNDS):
-        for name in shuffler.sample([*prefixes], len(prefixes)):
-            command = [*prefixes[name], python(version), LOAD, "work", 400]
-            # py-spy's status can be 1 after a whole run, when it finds its child gone.
-            output = subprocess.run([*map(str, command)], capture_output=True, text=True).stdout
-            seconds[name].append(float(re.search(r"took ([\d.]+)", output)[1]))
-    alone = seconds.pop("alone")
-    print(f"Python {version}, a job of {median(alone):.2f} s, {ROUNDS} shuffled rounds:")
-    for name, times in seconds.items():
-        logs = [log(profiled / plain) for profiled, plain in zip(times, alone, strict=True)]
-        margin = T_95 * stdev(logs) / sqrt(ROUNDS)
-        middle, low, high = (exp(mean(logs) + each) - 1 for each in (0, -margin, margin))
-        print(f"  {name:26} {middle:+.1%} (95%: {low:+.1%} to {high:+.1%})")
+    job = python(version), LOAD, "work", WORK_ROUNDS
+    for hz in RATES_HZ:
+        ratios = {}
+        for seed in range(PAIRS):
+            for name, (before, environment) in profilers(hz).items():
+                pair = [(job, os.environ), ((*before, *job), environment)]
+                alone, profiled = figures_after_turns(pair, WORK_TURNS, seed)
+                ratios.setdefault(name, []).append(profiled["elapsed"] / alone["elapsed"])
+        for name, each in ratios.items():
+            print(f"Python {version} at {hz:4} Hz, {name:20} {change(each)}")
 
 
 if __name__ == "__main__":
     print(f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
-    for version in VERSIONS:
-        for rate_hz in RATES_HZ[IS_SHORT:]:
-            time_per_sample(version, rate_hz)
+    time_per_sample()
     slowdowns("3.13")

@@ -7,25 +7,23 @@ import os
 import sys
 from pathlib import Path
 from statistics import median
-from zipfile import ZipFile
+
+from peer import peer_library
 
 from jfrtool.recorder.library import find_library
-from support.peers import TOOLS
 from support.sampling import build, new_path, run
 
 LOAD = build(Path(__file__).absolute().with_name("sampler_hooks.c"))
 
 
 def environments():
-    with ZipFile(next(TOOLS.glob("async-profiler-*.jar"))) as jar:
-        peer = jar.extract("linux-x64/libasyncProfiler.so", new_path("peer"))
     path = new_path("rec.jfr")
     ours = f"event=alloc,event=lock,file={path}"
     theirs = f"start,quiet,nativemem=512k,nativelock=10us,cstack=dwarf,file={path}.peer.jfr"
     return {
         "unprofiled": {},
         "jfrtool": {"LD_PRELOAD": str(find_library()), "JFRTOOL_OPTIONS": ours},
-        "async-profiler": {"LD_PRELOAD": peer, "ASPROF_COMMAND": theirs},
+        "async-profiler": {"LD_PRELOAD": peer_library(), "ASPROF_COMMAND": theirs},
     }
 
 

@@ -6,22 +6,18 @@ Run: PYTHONPATH=tests python benchmarks/sampler_overhead.py [--short]
 import os
 import re
 import resource
-import subprocess
 import sys
 import time
 from collections import defaultdict
-from contextlib import ExitStack
-from functools import cache
 from math import sqrt
 from pathlib import Path
-from random import Random
 from statistics import mean, median, stdev
-from zipfile import ZipFile
 
-from turns import T_95, change
+from peer import peer_preloaded
+from turns import T_95, change, figures_after_turns, read_figures
 
 from support.command import JFRTOOL
-from support.peers import TOOLS, jfr
+from support.peers import jfr
 from support.sampling import build, new_path, preloaded, run
 
 LOAD = build(Path(__file__).absolute().with_name("sampler_load.c"))
@@ -31,12 +27,6 @@ STEADY_ROUNDS, STEADY_SECONDS = (2, 1) if IS_SHORT else (5, 2)
 TURNS, TURN_SECONDS = 30, 0.04
 PAIRS = 3 if IS_SHORT else 20
 WORK_ROUNDS = 800
-
-
-@cache
-def async_profiler_library():
-    with ZipFile(next(TOOLS.glob("async-profiler-*.jar"))) as jar:
-        return jar.extract("linux-x64/libasyncProfiler.so", new_path("peer"))
 
 
 def plain(path, hz):
@@ -56,8 +46,7 @@ def jfrtool_clock(path, hz):
 
 
 def async_profiler(path, hz):
-    options = f"start,event=cpu,interval={10**9 // hz},cstack=dwarf,jfr,file={path}"
-    return [], os.environ | {"LD_PRELOAD": async_profiler_library(), "ASPROF_COMMAND": options}
+    return [], peer_preloaded(path, hz)
 
 
 def perf(path, hz):
@@ -68,10 +57,6 @@ def perf(path, hz):
 PROFILERS = jfrtool, async_profiler, perf
 SUBJECTS = [(plain, 0), *((profiler, hz) for hz in RATES_HZ for profiler in PROFILERS)]
 SUBJECTS += [(jfrtool_clock, 100), (jfrtool_clock, 1000), (jfrtool_wall, 100)]
-
-
-def read_figures(output):
-    return {name: int(text) for name, text in re.findall(r"(?m)^(\w+):\s+(-?\d+)", output)}
 
 
 def measure(profiler, hz, *arguments):
@@ -110,31 +95,16 @@ def label(profiler, hz):
     return f"{profiler.__name__.replace('_', '-'):14} {hz:4} Hz"
 
 
-def start_taking_turns(profiler, hz, path):
+def taking_turns(profiler, hz, path):
     before, environment = profiler(path, hz)
-    command = map(str, (*before, LOAD, "turns", TURN_SECONDS, 64))
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    return subprocess.Popen([*command], env=environment, text=True, bufsize=1, **pipes)
-
-
-def await_ready(load):
-    """async-profiler prints a line of its own first."""
-    next(line for line in load.stdout if line == "ready\n")
+    return (*before, LOAD, "turns", TURN_SECONDS, 64), environment
 
 
 def shares_held_up(seed):
     """Of each one's time. Short turns let all meet the same machine, whose speed drifts."""
     paths = {subject: new_path("rec.jfr") for subject in SUBJECTS}
-    order = Random(seed)
-    with ExitStack() as stack:
-        loads = [stack.enter_context(start_taking_turns(*each, paths[each])) for each in SUBJECTS]
-        for load in loads:
-            await_ready(load)
-        for _ in range(TURNS):
-            for load in order.sample(loads, len(loads)):
-                load.stdin.write("\n")
-                await_ready(load)
-        figures = [read_figures(load.communicate()[0]) for load in loads]
+    launches = [taking_turns(*subject, paths[subject]) for subject in SUBJECTS]
+    figures = figures_after_turns(launches, TURNS, seed)
     for subject in SUBJECTS[1:]:
         paths[subject].unlink()
     return {s: each["gaps"] / each["own"] for s, each in zip(SUBJECTS, figures, strict=True)}

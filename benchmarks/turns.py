@@ -1,8 +1,10 @@
 """Compares programs more finely than a noisy machine would allow one run after another."""
 
+import re
 import subprocess
 from contextlib import ExitStack
 from math import exp, log, sqrt
+from random import Random
 from statistics import mean, median, stdev
 
 # Student's t for a 95% interval, by the number of pairs.
@@ -28,6 +30,36 @@ def take_turns(commands, turns):
                 times[program].append(int(program.stdout.readline()))
     assert not any(program.returncode for program in times)
     return [median(each[turns // 2 :]) for each in times.values()]
+
+
+def read_figures(output):
+    return {name: int(text) for name, text in re.findall(r"(?m)^(\w+):\s+(-?\d+)", output)}
+
+
+def _await_ready(load):
+    """A profiler may print lines of its own first."""
+    next(line for line in load.stdout if line == "ready\n")
+
+
+def figures_after_turns(launches, turns, seed):
+    """For each command and its environment, the `name: number` lines that it prints at the end.
+
+    A program prints `ready`, and again after the turn that it takes for each line of input.
+    """
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    order = Random(seed)
+    with ExitStack() as stack:
+        loads = [
+            stack.enter_context(subprocess.Popen([*map(str, command)], env=environment, **pipes))
+            for command, environment in launches
+        ]
+        for load in loads:
+            _await_ready(load)
+        for _ in range(turns):
+            for load in order.sample(loads, len(loads)):
+                load.stdin.write("\n")
+                _await_ready(load)
+        return [read_figures(load.communicate()[0]) for load in loads]
 
 
 def change(ratios):
