@@ -22,7 +22,8 @@ IS_SHORT = "--short" in sys.argv
 PAIRS, STEADY_ROUNDS = (3, 1) if IS_SHORT else (20, 3)
 RATES_HZ = 100, 1000
 WATCH_TURNS, WATCH_SECONDS = 15, 0.04
-WORK_TURNS, WORK_ROUNDS = 100, 16
+# py-spy slows the job by enough to tell in fewer turns, and all of them would take long.
+WORK_TURNS, PY_SPY_TURNS, WORK_ROUNDS = 100, 25, 16
 
 
 def sampled_at(hz):
@@ -80,7 +81,8 @@ def slowdowns(version):
         for seed in range(PAIRS):
             for name, (before, environment) in profilers(hz).items():
                 pair = [(job, os.environ), ((*before, *job), environment)]
-                alone, profiled = figures_after_turns(pair, WORK_TURNS, seed)
+                turns = PY_SPY_TURNS if name.startswith("py-spy") else WORK_TURNS
+                alone, profiled = figures_after_turns(pair, turns, seed)
                 ratios.setdefault(name, []).append(profiled["elapsed"] / alone["elapsed"])
         for name, each in ratios.items():
             print(f"Python {version} at {hz:4} Hz, {name:20} {change(each)}")
