@@ -9,9 +9,9 @@
 #include "sampler/kernel.h"
 #include "unwind/own_stack.h"
 
-// Given a bad `how`, the kernel reads the set before it refuses, and changes nothing.
-static bool is_readable(uintptr_t block) {
-    return block && syscall(SYS_rt_sigprocmask, -1L, block, NULL, (long)(_NSIG / 8)) != 0 &&
+// Given a bad `how`, the kernel reads a set of eight bytes before it refuses, and changes nothing.
+static bool is_readable(uintptr_t address) {
+    return address && syscall(SYS_rt_sigprocmask, -1L, address, NULL, (long)(_NSIG / 8)) != 0 &&
            errno == EINVAL;
 }
 
@@ -88,7 +88,7 @@ void view_reset(View *view, const Memory *memory) {
     view->memory = memory;
     view->latest_address = NO_BLOCK;
     view->block_count = view->pin_count = 0;
-    view->trusted = view->trusted_stack = (Range){0};
+    view->trusted = view->trusted_stack = view->probed = (Range){0};
 }
 
 void view_pin(View *view, Range range) {
@@ -123,11 +123,23 @@ static bool probe_works(void) {
     return verdict > 0;
 }
 
+// A walk goes up the stack, and one probe across the border serves the next block too.
+static bool probe_two_blocks(View *view, uintptr_t start) {
+    Range stack = own_stack(view->memory);
+    uintptr_t border = start + BLOCK_SIZE;
+    if (!range_has(stack, start) || !range_has(stack, border) || !is_readable(border - 1))
+        return false;
+    view->probed = (Range){start, border + BLOCK_SIZE};
+    return true;
+}
+
 // Even a thread's own stack is probed in each walk: a program may put guard pages anywhere in it.
 static const uint8_t *fetch(View *view, uintptr_t address, uint8_t *copy) {
     uintptr_t start = address - address % BLOCK_SIZE;
     if (range_has(view->trusted_stack, address) || range_has(view->trusted, address) ||
-        (stays_mapped(view, address) && probe_works() && is_readable(start)))
+        range_has(view->probed, address) ||
+        (stays_mapped(view, address) && probe_works() &&
+         (probe_two_blocks(view, start) || is_readable(start))))
         return (const uint8_t *)start;
     return memory_read(view->memory, start, copy, BLOCK_SIZE) ? copy : NULL;
 }

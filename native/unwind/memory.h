@@ -52,7 +52,7 @@ typedef struct {
         uintptr_t address;
         const uint8_t *content;
     } blocks[CACHED_BLOCKS];
-    Range pins[4], trusted, trusted_stack;
+    Range pins[4], trusted, trusted_stack, probed;
     uint8_t copies[CACHED_BLOCKS][BLOCK_SIZE];
 } View;
 

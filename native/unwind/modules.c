@@ -4,6 +4,7 @@
 #include "unwind/modules.h"
 
 #include "unwind/cpu.h"
+#include "unwind/scatter.h"
 
 // The loader's lists can change, and so form a loop, while they are read.
 enum { MOST_LINKS = 8192, MOST_DYNAMIC_ENTRIES = 1024 };
@@ -25,8 +26,11 @@ static bool has_fingerprint(const Module *module, const Memory *memory, ModuleSe
     const struct iovec pieces[] = {{(void *)module->start, BLOCK_SIZE},
                                    {(void *)module->link, sizeof link},
                                    {path, path_size}};
-    const uint8_t *copy = search->fingerprint;
-    if (!memory_read_pieces(memory, pieces, LENGTH(pieces), search->fingerprint)) return false;
+    uint8_t *copy = search->fingerprint;
+    bool is_copied =
+        scatter_is_allowed() && scatter_at_once(memory, pieces, LENGTH(pieces), copy) ==
+                                    BLOCK_SIZE + sizeof link + path_size;
+    if (!is_copied && !memory_read_pieces(memory, pieces, LENGTH(pieces), copy)) return false;
     memcpy(&link, copy + BLOCK_SIZE, sizeof link);
     return link.l_addr == module->bias && link.l_name == path &&
            memcmp(copy + BLOCK_SIZE + sizeof link, module->path, path_size) == 0 &&

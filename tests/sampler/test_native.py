@@ -19,6 +19,7 @@ from support.sampling import INTERVAL_MS, Recorded, assert_sampled, build, compi
         "frame_rules",
         "corrupt_tables",
         "guarded_reads",
+        "finds_a_guard_page_anywhere_in_own_stack",
         "reads_in_place",
         "ring_wraps",
         "ids_are_stable",

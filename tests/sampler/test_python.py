@@ -23,7 +23,7 @@ from support.pythons import (
     weight,
 )
 from support.requirements import ROOT
-from support.sampling import build, new_path, record, run
+from support.sampling import build, new_path, plugin, record, run
 
 MODULE, SPIN = "__main__.<module>", "shop.billing.spin"
 SPINNING = "import shop.billing as b; b.Invoice(200)"
@@ -174,6 +174,22 @@ def test_an_embedded_interpreter(version, is_linked):
     command = "env", f"PYTHONHOME={home}", *command
     recorded = record(*command, flags=("-i", "1ms"), env=environment(version))
     assert_ms(recorded.stacks, f"main;host;{MODULE};shop.billing.Invoice.__init__;{SPIN}", 400)
+
+
+def test_a_library_with_no_build_id_that_takes_the_place_of_another_has_its_own_names():
+    code = """if True:
+        import _ctypes, ctypes, sys
+        for path in sys.argv[1:]:
+            library = ctypes.CDLL(path)
+            print(ctypes.cast(library.plugin_work, ctypes.c_void_p).value)
+            library.plugin_work(ctypes.c_double(200))
+            _ctypes.dlclose(library._handle)
+    """
+    libraries = [plugin(name, "-Wl,--build-id=none") for name in ("first", "other")]
+    recorded = record(python("3.13"), "-c", code, *libraries, flags=("-i", "1ms"))
+    assert len(set(recorded.done.stdout.split())) == 1
+    assert_ms(recorded.stacks, f"{MODULE};...;plugin_work;first", 200)
+    assert_ms(recorded.stacks, f"{MODULE};...;plugin_work;other", 200)
 
 
 def test_a_virtual_environment():

@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "runtimes/cpython/scatter.h"
+#include "unwind/scatter.h"
 
 enum { MOST_FORESEEN = 256, MOST_FORESEEN_BYTES = 32 << 10, FORESEEN_THREADS = 8 };
 

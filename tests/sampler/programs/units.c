@@ -185,6 +185,23 @@ SCENARIO(guarded_reads) {
     CHECK(!memory_read(&own, 0, out, 16) && !memory_read(&own, UINTPTR_MAX - 7, out, 16));
 }
 
+SCENARIO(finds_a_guard_page_anywhere_in_own_stack) {
+    enum { BLOCKS = 5 };
+    static View own_view;
+    Memory own = own_memory(0);
+    char room[(BLOCKS + 1) * BLOCK_SIZE], *first = room + BLOCK_SIZE - (uintptr_t)room % BLOCK_SIZE;
+    char *end = first + (size_t)BLOCKS * BLOCK_SIZE;
+    for (char *guard = first; guard < end; guard += BLOCK_SIZE)
+        for (char *start = first; start < end; start += BLOCK_SIZE) {
+            CHECK(mprotect(guard, BLOCK_SIZE, PROT_NONE) == 0);
+            view_reset(&own_view, &own);
+            for (char *block = start; block < end; block += BLOCK_SIZE)
+                CHECK((const char *)view_block(&own_view, (uintptr_t)block) ==
+                      (block == guard ? NULL : block));
+            CHECK(mprotect(guard, BLOCK_SIZE, PROT_READ | PROT_WRITE) == 0);
+        }
+}
+
 static bool is_read_in_place(const void *address) {
     static View own_view;
     Memory own = own_memory(0);

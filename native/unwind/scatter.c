@@ -1,7 +1,7 @@
 #include "sampler/platform.h"
 #if HAS_SAMPLER
 
-#include "runtimes/cpython/scatter.h"
+#include "unwind/scatter.h"
 
 #include <errno.h>
 
@@ -9,12 +9,18 @@
 
 enum { CACHE_LINE = 64 };
 
+static _Atomic enum { UNTRIED, ALLOWED, DENIED } permission;
+
+bool scatter_is_allowed(void) {
+    return permission == ALLOWED;
+}
+
 // The kernel pins pages for each piece on the far side of a call, and only copies those on the near
 // side. So this process writes the pieces to itself: many times cheaper, and as safe from faults.
 size_t scatter_at_once(const Memory *memory, const struct iovec *pieces, size_t count,
                        uint8_t *out) {
-    static atomic_bool is_denied;
-    if (!count || is_denied || memory->read != own_memory(0).read || memory->handle) return 0;
+    if (!count || permission == DENIED || memory->read != own_memory(0).read || memory->handle)
+        return 0;
     struct iovec whole = {out, 0};
     for (const struct iovec *piece = pieces; piece < pieces + count; piece++) {
         whole.iov_len += piece->iov_len;
@@ -25,7 +31,8 @@ size_t scatter_at_once(const Memory *memory, const struct iovec *pieces, size_t 
     }
     long copied =
         syscall(SYS_process_vm_writev, (long)current_tid(), pieces, count, &whole, 1L, 0L);
-    if (copied < 0 && (errno == EPERM || errno == ENOSYS || errno == EACCES)) is_denied = true;
+    if (copied < 0 && (errno == EPERM || errno == ENOSYS || errno == EACCES)) permission = DENIED;
+    if (copied > 0 && permission == UNTRIED) permission = ALLOWED;
     return copied < 0 ? 0 : (size_t)copied;
 }
 

@@ -7,6 +7,9 @@
 
 enum { MOST_PIECES = 64 };
 
+// Whether it has worked before. A sandbox may kill a program for trying, so only Python's walks do.
+bool scatter_is_allowed(void);
+
 // As much as one system call can copy, which is nothing from another process. Returns its size.
 size_t scatter_at_once(const Memory *memory, const struct iovec *pieces, size_t count,
                        uint8_t *out);
