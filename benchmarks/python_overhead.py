@@ -24,6 +24,7 @@ RATES_HZ = 100, 1000
 WATCH_TURNS, WATCH_SECONDS = 15, 0.04
 # py-spy slows the job by enough to tell in fewer turns, and all of them would take long.
 WORK_TURNS, PY_SPY_TURNS, WORK_ROUNDS = 100, 25, 16
+PY_SPY_SECONDS = 60
 
 
 def sampled_at(hz):
@@ -63,7 +64,9 @@ def profilers(hz):
     """For each, what comes before the command, and the environment."""
     output = new_path("profile")
     record = JFRTOOL, "record", "-o", new_path("rec.jfr"), "-i", f"{1000 // hz}ms"
-    spy = need_program("py-spy"), "record", "-f", "raw", "-o", output, "-r", hz
+    # At 1 kHz, `--native` can fall so far behind that it holds the job until it is killed.
+    limit = "timeout", "--foreground", "--signal=KILL", PY_SPY_SECONDS
+    spy = *limit, need_program("py-spy"), "record", "-f", "raw", "-o", output, "-r", hz
     return {
         "jfrtool": ((*record, "--"), os.environ),
         "jfrtool -e cpu-clock": ((*record, "-e", "cpu-clock", "--"), os.environ),
