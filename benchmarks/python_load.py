@@ -17,6 +17,7 @@ DEPTH = 30
 # A longer gap is another process taking the core.
 SHORTEST_GAP_NS, LONGEST_GAP_NS = 2000, 500_000
 STINT_SECONDS = 0.0013
+M_TRIM_THRESHOLD = -1
 DATA = b"".join(b"%d" % number for number in range(2000))
 
 
@@ -73,7 +74,16 @@ def watch(seconds):
     print(f"gaps: {held}\nown: {own}")
 
 
+def keep_freed_memory():
+    """Or zlib faults its buffers in anew each time, if they happen to lie at the top of the heap.
+
+    Any preload moves them, and so changes the job's time by more than sampling does.
+    """
+    ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 1 << 30)
+
+
 def work(rounds):
+    keep_freed_memory()
     elapsed = 0
     for _ in turns():
         start = time.perf_counter_ns()
