@@ -11,7 +11,8 @@ enum { SMALLEST_START = 44 };
 typedef struct {
     RuleKind kind;
     uintptr_t function;
-    bool awaits_tables, is_from_eh_frame;
+    bool awaits_tables;
+    Range row; // other addresses with the same finding, if any are known
 } Finding;
 
 // On AArch64 the PLT pushes two words on its way to the loader, and glibc's table for the code that
@@ -35,10 +36,12 @@ static void mend_lazy_binder(CfiMachine *machine, uintptr_t pc, Rule *rule) {
 }
 
 static Finding run_entry(CfiMachine *machine, uintptr_t pc, Rule *rule) {
-    bool is_sound = cfi_rule(machine, pc, rule);
-    if (is_sound && (int)CPU_ELF_MACHINE == EM_AARCH64) mend_lazy_binder(machine, pc, rule);
-    return (Finding){.kind = is_sound ? RULE_FULL : RULE_CORRUPT,
-                     .function = machine->fde.function_start};
+    Finding found = {.kind = RULE_CORRUPT, .function = machine->fde.function_start};
+    if (!cfi_rule(machine, pc, rule)) return found;
+    found.kind = RULE_FULL;
+    found.row = machine->row; // mending runs the machine again
+    if ((int)CPU_ELF_MACHINE == EM_AARCH64) mend_lazy_binder(machine, pc, rule);
+    return found;
 }
 
 static Finding decode(CfiMachine *machine, View *view, const Module *module, uintptr_t pc,
@@ -46,17 +49,16 @@ static Finding decode(CfiMachine *machine, View *view, const Module *module, uin
     if (module->is_permanent) view_pin(view, (Range){module->start, module->end});
     const FileTables *tables = module->tables;
     Fde *fde = &machine->fde;
-    if (eh_frame_find(view, module->eh_frame_header, pc, fde)) {
-        Finding found = run_entry(machine, pc, rule);
-        found.is_from_eh_frame = true;
-        return found;
-    }
-    Finding found = {RULE_ABSENT, pc, !tables, false};
+    if (eh_frame_find(view, module->eh_frame_header, pc, fde)) return run_entry(machine, pc, rule);
+    Finding found = {.kind = RULE_ABSENT, .function = pc, .awaits_tables = !tables};
     if (tables)
         found.kind = go_table_rule(&tables->go, view, module->bias, pc, &found.function, rule);
     if (found.kind != RULE_ABSENT || found.function != pc) return found;
-    if (tables && file_tables_find(tables, view, module->bias, pc, fde))
-        return run_entry(machine, pc, rule);
+    if (tables && file_tables_find(tables, view, module->bias, pc, fde)) {
+        found = run_entry(machine, pc, rule);
+        found.row = (Range){0}; // the tables above may have a better rule for part of it
+        return found;
+    }
     found.kind = exidx_rule(view, module->exidx, pc, rule);
     // ARM's `_start` has neither a rule nor a size.
     if (pc - module->entry < SMALLEST_START) found.function = module->entry;
@@ -97,7 +99,7 @@ static void look_up(RuleCache *cache, View *view, const Modules *modules, size_t
                            .precedes_function = precedes_function,
                            .module = (uint16_t)index,
                            .function = (uint32_t)(found.function - module->start)};
-    if (kind == RULE_COMPACT && found.is_from_eh_frame) keep_row(cache, cache->machine.row, cached);
+    if (kind == RULE_COMPACT && range_has(found.row, pc)) keep_row(cache, found.row, cached);
 }
 
 const CachedRule *rules_learn(RuleCache *cache, View *view, const Modules *modules, size_t index,
