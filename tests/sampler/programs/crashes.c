@@ -58,7 +58,7 @@ static void use_tight_stack(void) {
 
 static pthread_barrier_t together;
 
-static void *crash_together(void *unused) {
+FRAME void *crash_together(void *unused) {
     pthread_barrier_wait(&together);
     doomed();
     return unused;
