@@ -130,8 +130,9 @@ def test_lock_time_is_within_a_tenth(version):
 def test_allocated_bytes_are_within_a_tenth(version):
     _, truth = known(version)
     stacks = profile(version, "--alloc")
-    assert weight(stacks, r"Known.nodes;Known\$Node$") == pytest.approx(truth["nodes"], rel=0.1)
-    assert weight(stacks, r"Known.arrays;byte\[]$") == pytest.approx(truth["arrays"], rel=0.1)
+    nodes = weight(stacks, r"Garbage.nodes;Known\$Garbage$")
+    assert nodes == pytest.approx(truth["nodes"], rel=0.1)
+    assert weight(stacks, r"Garbage.arrays;byte\[]$") == pytest.approx(truth["arrays"], rel=0.1)
 
 
 @from_jdk_11
@@ -139,7 +140,7 @@ def test_live_has_what_is_retained_and_no_garbage(version):
     _, truth = known(version)
     stacks = profile(version, "--live")
     assert weight(stacks, r"Known.retain;long\[]$") == pytest.approx(truth["retained"], rel=0.1)
-    assert weight(stacks, "Known.nodes|Known.arrays") == 0
+    assert weight(stacks, "Garbage.nodes|Garbage.arrays") == 0
 
 
 @pytest.mark.parametrize("name", ["cpu", "wall", "alloc", "lock", "live"])

@@ -3,8 +3,18 @@ import java.util.concurrent.locks.ReentrantLock;
 
 /** Uses known amounts of CPU time, memory and waiting. Its argument is the library of callbacks.c. */
 public class Known {
-    static final class Node {
+    /** Has no strings and loads no class: the JVM would keep those, allocated by these methods. */
+    static final class Garbage {
         long first, second;
+
+        static void nodes() {
+            for (int count = 0; count < 6_000_000; count++) Work.object = new Garbage();
+        }
+
+        /** From far below the interval to far above it. */
+        static void arrays() {
+            for (int count = 0; count < 12_000; count++) Work.object = new byte[64 << count % 13];
+        }
     }
 
     static final class Gate {}
@@ -26,8 +36,8 @@ public class Known {
         Thread renamed = Work.start("unnamed", Known::awaitName);
         renamed.setName("named by another thread");
         renamed.join();
-        Work.say("nodes", allocated(Known::nodes));
-        Work.say("arrays", allocated(Known::arrays));
+        Work.say("nodes", allocated(Garbage::nodes));
+        Work.say("arrays", allocated(Garbage::arrays));
         Work.say("retained", allocated(Known::retain));
         System.gc(); // or a pause could fall inside a timed wait, and pass for part of it
         monitor();
@@ -68,15 +78,6 @@ public class Known {
         long id = Thread.currentThread().getId(), before = Work.THREADS.getThreadAllocatedBytes(id);
         job.run();
         return Work.THREADS.getThreadAllocatedBytes(id) - before;
-    }
-
-    static void nodes() {
-        for (int count = 0; count < 6_000_000; count++) Work.object = new Node();
-    }
-
-    /** From far below the interval to far above it. */
-    static void arrays() {
-        for (int count = 0; count < 12_000; count++) Work.object = new byte[64 << count % 13];
     }
 
     static void retain() {
