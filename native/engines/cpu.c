@@ -25,6 +25,7 @@ typedef struct {
     uint64_t perf_ns, postponed_ns; // the thread's clock at the last perf sample, and postponement
     uint64_t read_ns;               // its clock when a perf sample last read it
     uint64_t user_ns;               // its time in user mode at the timer's last signal
+    uint64_t passed_ns;             // its clock at the last of those that took no sample
 } Account;
 
 static struct {
@@ -70,11 +71,22 @@ static uint64_t clock_at_hit(Account *account, const PerfHits *hits) {
     return account->read_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
+// The timer's signal passes through the kernel and hides a hit that falls due just then: at every
+// tick, if the event is in step with it. That time is this stack's, not a later system call's.
+static bool timer_hid_a_hit(const Account *account, const PerfHits *hits) {
+    // About as long as a signal takes. Any wider, and it would claim real time in the kernel.
+    uint64_t near_ns = (cpu.interval_ns < NS_PER_MS ? cpu.interval_ns : NS_PER_MS) / 16;
+    uint64_t missed_ns = account->perf_ns + cpu.interval_ns, passed_ns = account->passed_ns;
+    return hits->periods > hits->records && passed_ns > account->perf_ns &&
+           passed_ns < missed_ns + near_ns && missed_ns < passed_ns + near_ns;
+}
+
 // The event and the clock drift apart, as when a hypervisor takes the CPU. The clock is right.
 static void take_perf_hits(Account *account, const PerfHits *hits, const Delivery *delivery) {
     uint64_t now = clock_at_hit(account, hits), tick_ns = kernel_tick_ns();
     uint64_t due = cpu_timer_due(&account->timer, now), total = account->settled + hits->records;
     bool sees_all = !cpu.perf.attributes.exclude_kernel || !account->perf_ns;
+    if (timer_hid_a_hit(account, hits)) total++;
     if (total > due + 1) total = due + 1;
     if (sees_all && total + 1 < due) total = due - 1;
     uint64_t count = settle(account, total);
@@ -111,6 +123,8 @@ static void take_what_perf_missed(Account *account, bool has_event, const Delive
     else if (is_in_kernel || !has_event || !account->perf_ns ||
              overdue_ns(account, due) > MOST_TICKS_OVERDUE * kernel_tick_ns() + cpu.interval_ns)
         sample(settle(account, due), delivery->context);
+    else
+        account->passed_ns = now;
 }
 
 static bool take(Watcher *watcher, const Delivery *delivery) {

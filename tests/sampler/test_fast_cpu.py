@@ -5,10 +5,10 @@ import signal
 import pytest
 
 from support import peers
-from support.clocks import record_clocks, settings, under
+from support.clocks import record_clocks, settings, truth, under
 from support.command import JFRTOOL, collapsed
 from support.confinement import NOBODY, record_as_nobody
-from support.sampling import Recorded, build, new_path, run
+from support.sampling import Recorded, build, new_path, record, run
 
 
 def assert_both_modes(recorded, interval_ms):
@@ -55,6 +55,11 @@ def test_kernel_frames_go_to_their_own_caller():
     assert sum("random" in each for each in noise) > len(noise) / 2
     assert not [each for each in zeros if "random" in each]
     assert not [each for each in noise if "read_zero" in each]
+
+
+def test_user_time_stays_in_place_when_samples_are_in_step_with_the_tick():
+    recorded = record(build("in_step.c"), "runs_in_step", flags=("-e", "cpu=1ms"))
+    assert recorded.under("in_step") == pytest.approx(truth(recorded)["in_step"], rel=0.04)
 
 
 def test_cpu_cannot_kill_a_program_that_resets_signals_by_its_own_instruction():
