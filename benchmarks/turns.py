@@ -38,7 +38,8 @@ def read_figures(output):
 
 def _await_ready(load):
     """A profiler may print lines of its own first."""
-    next(line for line in load.stdout if line == "ready\n")
+    if "ready\n" not in load.stdout:
+        raise ChildProcessError(f"{load.args} ended before it was ready")
 
 
 def figures_after_turns(launches, turns, seed):
