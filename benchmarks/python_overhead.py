@@ -24,7 +24,7 @@ RATES_HZ = 100, 1000
 WATCH_TURNS, WATCH_SECONDS = 15, 0.04
 # py-spy slows the job by enough to tell in fewer turns, and all of them would take long.
 WORK_TURNS, PY_SPY_TURNS, WORK_ROUNDS = 100, 25, 16
-PY_SPY_SECONDS, PY_SPY_RETRIES = 60, 3
+PY_SPY_SECONDS = 60
 
 
 def sampled_at(hz):
@@ -76,18 +76,6 @@ def profilers(hz):
     }
 
 
-def figures_of_pair(name, pair, seed):
-    if not name.startswith("py-spy"):
-        return figures_after_turns(pair, WORK_TURNS, seed)
-    # Now and then `--native` cannot unwind its first stack, and gives up.
-    for _ in range(PY_SPY_RETRIES):
-        try:
-            return figures_after_turns(pair, PY_SPY_TURNS, seed)
-        except (ChildProcessError, BrokenPipeError):
-            print(f"{name} gave up, so its pair runs again")
-    return figures_after_turns(pair, PY_SPY_TURNS, seed)
-
-
 def slowdowns(version):
     """The program times its own job, so no profiler is charged for starting or for its report."""
     job = python(version), LOAD, "work", WORK_ROUNDS
@@ -96,7 +84,8 @@ def slowdowns(version):
         for seed in range(PAIRS):
             for name, (before, environment) in profilers(hz).items():
                 pair = [(job, os.environ), ((*before, *job), environment)]
-                alone, profiled = figures_of_pair(name, pair, seed)
+                turns = PY_SPY_TURNS if name.startswith("py-spy") else WORK_TURNS
+                alone, profiled = figures_after_turns(pair, turns, seed)
                 ratios.setdefault(name, []).append(profiled["elapsed"] / alone["elapsed"])
         for name, each in ratios.items():
             print(f"Python {version} at {hz:4} Hz, {name:20} {change(each)}")

@@ -50,11 +50,11 @@ def figures_after_turns(launches, turns, seed):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
     order = Random(seed)
     with ExitStack() as stack:
-        loads = [
-            stack.enter_context(subprocess.Popen([*map(str, command)], env=environment, **pipes))
-            for command, environment in launches
-        ]
-        for load in loads:
+        loads = []
+        # One at a time: py-spy `--native` often gives up if another program starts beside it.
+        for command, environment in launches:
+            load = subprocess.Popen([*map(str, command)], env=environment, **pipes)
+            loads.append(stack.enter_context(load))
             _await_ready(load)
         for _ in range(turns):
             for load in order.sample(loads, len(loads)):
