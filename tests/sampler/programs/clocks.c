@@ -16,10 +16,6 @@
 
 BURNER(work)
 
-static double now_ms(void) {
-    return clock_ms(CLOCK_MONOTONIC);
-}
-
 static void report(const char *name, double value) {
     printf("%s %f\n", name, value);
     fflush(stdout);

@@ -6,10 +6,6 @@
 
 enum { ROUNDS = 15, MOST_TRIES = 1000 };
 
-static double now_ms(void) {
-    return clock_ms(CLOCK_MONOTONIC);
-}
-
 // Ticks come at whole milliseconds, and an interrupt shows as a gap in the clock's readings.
 static long us_from_tick_to_interrupt(void) {
     double before = now_ms(), end = before + 2;

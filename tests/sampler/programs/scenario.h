@@ -37,6 +37,10 @@ static inline double clock_ms(clockid_t clock) {
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
+static inline double now_ms(void) {
+    return clock_ms(CLOCK_MONOTONIC);
+}
+
 static inline double cpu_ms(void) {
     return clock_ms(CLOCK_THREAD_CPUTIME_ID);
 }
